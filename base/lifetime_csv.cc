@@ -1,0 +1,64 @@
+#include "tensorstow/base/lifetime_csv.h"
+
+#include <utility>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_format.h"
+#include "tensorstow/base/size.h"
+
+namespace tensorstow {
+namespace {
+
+ColumnNames Id() { return {"id", "buffer", "buffer_id"}; }
+ColumnNames Lower() { return {"lower", "begin", "start"}; }
+ColumnNames Upper() { return {"upper", "end"}; }
+ColumnNames Size() { return {"size"}; }
+
+}  // namespace
+
+absl::StatusOr<LifetimeCsvReader> LifetimeCsvReader::Open(
+    std::string_view text) {
+  ABSL_ASSIGN_OR_RETURN(
+      CsvReader csv, CsvReader::Open(text, {Id(), Lower(), Upper(), Size()}));
+  return LifetimeCsvReader(std::move(csv));
+}
+
+LifetimeCsvReader::LifetimeCsvReader(CsvReader csv)
+    : csv_(std::move(csv)),
+      id_(*csv_.Find(Id())),
+      lower_(*csv_.Find(Lower())),
+      upper_(*csv_.Find(Upper())),
+      size_(*csv_.Find(Size())),
+      inclusive_(csv_.Find({"end"}).has_value()) {}
+
+bool LifetimeCsvReader::Next() {
+  if (!status_.ok()) return false;
+  const bool more = csv_.Next();
+  status_ = more ? ReadRow() : csv_.status();
+  return more && status_.ok();
+}
+
+absl::Status LifetimeCsvReader::ReadRow() {
+  row_.id = csv_.cells()[id_];
+  ABSL_ASSIGN_OR_RETURN(row_.lower, csv_.Integer(lower_));
+  ABSL_ASSIGN_OR_RETURN(const int64_t upper, csv_.Integer(upper_));
+  ABSL_ASSIGN_OR_RETURN(row_.size, csv_.Integer(size_));
+  if (row_.id.empty()) return csv_.Error("the id is empty");
+  if (upper < row_.lower) {
+    return csv_.Error(absl::StrFormat(
+        "the lifetime of '%s' is backwards: %s %d is before %s %d", row_.id,
+        csv_.header()[upper_], upper, csv_.header()[lower_], row_.lower));
+  }
+  const auto half_open = CheckedAdd(upper, inclusive_ ? 1 : 0);
+  if (!half_open) return csv_.Error("the lifetime's end overflows 64 bits");
+  row_.upper = *half_open;
+  if (row_.size < 0) {
+    return csv_.Error(absl::StrFormat("size %d is negative", row_.size));
+  }
+  const auto [first, fresh] = line_of_id_.try_emplace(row_.id, csv_.line());
+  if (fresh) return absl::OkStatus();
+  return csv_.Error(absl::StrFormat("duplicate id '%s', first used on line %d",
+                                    row_.id, first->second));
+}
+
+}  // namespace tensorstow
