@@ -9,26 +9,26 @@
 namespace tensorstow {
 namespace {
 
-ColumnNames Id() { return {"id", "buffer", "buffer_id"}; }
 ColumnNames Lower() { return {"lower", "begin", "start"}; }
 ColumnNames Upper() { return {"upper", "end"}; }
 ColumnNames Size() { return {"size"}; }
 
 }  // namespace
 
+ColumnNames IdColumn() { return {"id", "buffer", "buffer_id"}; }
+
 absl::StatusOr<LifetimeCsvReader> LifetimeCsvReader::Open(
     std::string_view text) {
   ABSL_ASSIGN_OR_RETURN(
-      CsvReader csv, CsvReader::Open(text, {Id(), Lower(), Upper(), Size()}));
+      CsvReader csv,
+      CsvReader::Open(text, {IdColumn(), Lower(), Upper(), Size()}));
   return LifetimeCsvReader(std::move(csv));
 }
 
 LifetimeCsvReader::LifetimeCsvReader(CsvReader csv)
     : csv_(std::move(csv)),
-      id_(*csv_.Find(Id())),
-      lower_(*csv_.Find(Lower())),
-      upper_(*csv_.Find(Upper())),
-      size_(*csv_.Find(Size())),
+      columns_{*csv_.Find(IdColumn()), *csv_.Find(Lower()), *csv_.Find(Upper()),
+               *csv_.Find(Size())},
       inclusive_(csv_.Find({"end"}).has_value()) {}
 
 bool LifetimeCsvReader::Next() {
@@ -39,15 +39,16 @@ bool LifetimeCsvReader::Next() {
 }
 
 absl::Status LifetimeCsvReader::ReadRow() {
-  row_.id = csv_.cells()[id_];
-  ABSL_ASSIGN_OR_RETURN(row_.lower, csv_.Integer(lower_));
-  ABSL_ASSIGN_OR_RETURN(const int64_t upper, csv_.Integer(upper_));
-  ABSL_ASSIGN_OR_RETURN(row_.size, csv_.Integer(size_));
+  row_.id = csv_.cells()[columns_.id];
+  ABSL_ASSIGN_OR_RETURN(row_.lower, csv_.Integer(columns_.lower));
+  ABSL_ASSIGN_OR_RETURN(const int64_t upper, csv_.Integer(columns_.upper));
+  ABSL_ASSIGN_OR_RETURN(row_.size, csv_.Integer(columns_.size));
   if (row_.id.empty()) return csv_.Error("the id is empty");
   if (upper < row_.lower) {
     return csv_.Error(absl::StrFormat(
         "the lifetime of '%s' is backwards: %s %d is before %s %d", row_.id,
-        csv_.header()[upper_], upper, csv_.header()[lower_], row_.lower));
+        csv_.header()[columns_.upper], upper, csv_.header()[columns_.lower],
+        row_.lower));
   }
   const auto half_open = CheckedAdd(upper, inclusive_ ? 1 : 0);
   if (!half_open) return csv_.Error("the lifetime's end overflows 64 bits");

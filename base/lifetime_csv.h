@@ -15,6 +15,8 @@
 
 namespace tensorstow {
 
+ColumnNames IdColumn();
+
 struct LifetimeRow {
   std::string id;     // Unique in its file.
   int64_t lower = 0;  // Live during [lower, upper), with lower <= upper.
@@ -25,6 +27,10 @@ struct LifetimeRow {
 // Reads and checks those columns; other columns are read through csv().
 class LifetimeCsvReader {
  public:
+  struct Columns {
+    int id, lower, upper, size;
+  };
+
   // `text` must outlive the reader.
   static absl::StatusOr<LifetimeCsvReader> Open(std::string_view text);
 
@@ -33,6 +39,8 @@ class LifetimeCsvReader {
   const absl::Status& status() const { return status_; }
   const LifetimeRow& row() const { return row_; }
   const CsvReader& csv() const { return csv_; }
+  const Columns& columns() const { return columns_; }
+  size_t rows() const { return line_of_id_.size(); }  // Read so far.
 
   // Whether the file has `end` in place of `upper`, and so inclusive times.
   // row() is half-open either way.
@@ -43,7 +51,7 @@ class LifetimeCsvReader {
   absl::Status ReadRow();
 
   CsvReader csv_;
-  int id_, lower_, upper_, size_;
+  Columns columns_;
   bool inclusive_;
   absl::flat_hash_map<std::string, int64_t> line_of_id_;
   LifetimeRow row_;

@@ -53,8 +53,8 @@ struct Buffer {
 // take one track each: a buffer claims its producer's position, and shares on
 // every stream the positions that may run while it is live.
 struct Claim {
-  int buffer = 0;  // An index into Problem::buffers.
-  int track = 0;
+  int buffer = 0;     // An index into Problem::buffers.
+  int track = 0;      // Not negative.
   int64_t lower = 0;  // The positions [lower, upper).
   int64_t upper = 0;
   bool shared = false;

@@ -8,7 +8,9 @@
 #include "CLI/Config.hpp"
 #include "CLI/Formatter.hpp"
 #include "tensorstow/tools/command.h"
+#include "tensorstow/tools/plan_command.h"
 #include "tensorstow/tools/report.h"
+#include "tensorstow/tools/verify_command.h"
 
 namespace tensorstow {
 namespace {
@@ -21,7 +23,8 @@ Exit Fail(std::string_view cause) {
 Exit Run(int argc, char** argv) {
   CLI::App app("The memory layer for machine-learning runtimes.", "tensorstow");
   app.require_subcommand(0, 1);
-  const std::vector<Command> commands = {};
+  const std::vector<Command> commands = {AddPlanCommand(app),
+                                         AddVerifyCommand(app)};
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

@@ -1,0 +1,41 @@
+#include "tensorstow/reuse/peak.h"
+
+#include <algorithm>
+
+#include "absl/status/status_macros.h"
+#include "tensorstow/reuse/placement/reduction.h"
+
+namespace tensorstow {
+namespace {
+
+int64_t BytesAt(const Buffer& buffer, int64_t time) {
+  if (time < buffer.lower || time >= buffer.upper) return 0;
+  for (const Gap& gap : buffer.gaps) {
+    if (gap.lower <= time && time < gap.upper) {
+      return gap.window_upper - gap.window_lower;
+    }
+  }
+  return buffer.size;
+}
+
+}  // namespace
+
+absl::StatusOr<Peak> FindPeak(const Problem& problem) {
+  ABSL_RETURN_IF_ERROR(CheckProblem(problem));
+  ABSL_ASSIGN_OR_RETURN(const auto reduction,
+                        placement::Reduce(problem, /*unit=*/1));
+  std::vector<int64_t> loads = CellLoads(reduction.model);
+  loads.resize(reduction.cell_times.size());
+  if (loads.empty()) return Peak();
+  const auto most = std::ranges::max_element(loads);
+  Peak peak = {.time = reduction.cell_times[most - loads.begin()],
+               .bytes = *most};
+  for (int i = 0; i < problem.buffers.size(); ++i) {
+    if (BytesAt(problem.buffers[i], peak.time) > 0) peak.buffers.push_back(i);
+  }
+  std::ranges::stable_sort(peak.buffers, std::greater(),
+                           [&](int i) { return problem.buffers[i].size; });
+  return peak;
+}
+
+}  // namespace tensorstow

@@ -1,0 +1,123 @@
+#include "tensorstow/reuse/placement/first_fit.h"
+
+#include <algorithm>
+
+namespace tensorstow::placement {
+namespace {
+
+// The nodes that make up a piece's range of cells.
+void ForCover(auto& nodes, const Piece& piece, auto visit) {
+  const size_t leaves = nodes.size() / 2;
+  for (size_t lower = piece.lower + leaves, upper = piece.upper + leaves;
+       lower < upper; lower /= 2, upper /= 2) {
+    if (lower % 2 == 1) visit(nodes[lower++]);
+    if (upper % 2 == 1) visit(nodes[--upper]);
+  }
+}
+
+// The nodes above a piece's first cell.
+void ForPath(auto& nodes, const Piece& piece, auto visit) {
+  for (size_t node = piece.lower + nodes.size() / 2; node > 0; node /= 2) {
+    visit(nodes[node]);
+  }
+}
+
+}  // namespace
+
+Occupancy::Occupancy(const Model& model, Effort& effort)
+    : model_(model), effort_(effort), exclusive_(2 * model.cells) {
+  if (std::ranges::any_of(model.pieces, &Piece::shared)) {
+    shared_.resize(exclusive_.size());
+  }
+}
+
+void Occupancy::Insert(Ranges& ranges, Range range) {
+  const auto first =
+      std::ranges::lower_bound(ranges, range.bottom, {}, &Range::top);
+  auto last = first;
+  for (; last != ranges.end() && last->bottom <= range.top; ++last) {
+    range = {std::min(range.bottom, last->bottom),
+             std::max(range.top, last->top)};
+  }
+  effort_.Spend(20 + (last - first == 1 ? 0 : (ranges.end() - last) / 4));
+  if (first == last) {
+    ranges.insert(first, range);
+  } else {
+    *first = range;
+    ranges.erase(first + 1, last);
+  }
+}
+
+void Occupancy::Place(int item, int64_t offset) {
+  for (const Piece& piece : model_.PiecesOf(item)) {
+    auto& nodes = piece.shared ? shared_ : exclusive_;
+    const Range range = {offset + piece.bottom, offset + piece.top};
+    ForCover(nodes, piece, [&](Node& node) { Insert(node.covering, range); });
+    ForPath(nodes, piece, [&](Node& node) { Insert(node.starting, range); });
+  }
+}
+
+void Occupancy::FindObstacles(int item) {
+  cursors_.clear();
+  for (const Piece& piece : model_.PiecesOf(item)) {
+    const auto add = [&](const Ranges& ranges) {
+      effort_.Spend(4);
+      if (ranges.empty()) return;
+      cursors_.push_back({ranges.data(), &ranges.back() + 1, &piece});
+    };
+    const auto search = [&](const std::vector<Node>& nodes) {
+      ForPath(nodes, piece, [&](const Node& node) { add(node.covering); });
+      ForCover(nodes, piece, [&](const Node& node) { add(node.starting); });
+    };
+    search(exclusive_);
+    if (!piece.shared && !shared_.empty()) search(shared_);
+  }
+}
+
+int64_t Occupancy::FindHole(int item, int64_t lowest) {
+  FindObstacles(item);
+  const Item& shape = model_.items[item];
+  int64_t offset = shape.Align(lowest);
+  // Goes round the cursors until a whole turn leaves the offset where it is.
+  int64_t steps = 0;
+  for (size_t i = 0, clear = 0; clear < cursors_.size(); ++steps) {
+    auto& [next, end, piece] = cursors_[i];
+    ++clear;
+    for (; next != end && next->bottom < offset + piece->top; ++next, ++steps) {
+      if (next->top <= offset + piece->bottom) continue;
+      offset = shape.Align(next->top - piece->bottom);
+      clear = 1;
+    }
+    if (++i == cursors_.size()) i = 0;
+  }
+  effort_.Spend(2 * steps);
+  return offset;
+}
+
+int64_t Occupancy::FindTop(int item) {
+  FindObstacles(item);
+  int64_t offset = 0;
+  for (const Cursor& cursor : cursors_) {
+    offset = std::max(offset, cursor.end[-1].top - cursor.piece->bottom);
+  }
+  return model_.items[item].Align(offset);
+}
+
+Offsets FirstFit(const Model& model, std::span<const int> order,
+                 Effort& effort) {
+  Occupancy occupancy(model, effort);
+  Offsets offsets(model.size());
+  for (int item = 0; item < model.size(); ++item) {
+    offsets[item] = model.items[item].fixed;
+    if (model.items[item].is_fixed()) occupancy.Place(item, offsets[item]);
+  }
+  for (const int item : order) {
+    if (model.items[item].is_fixed()) continue;
+    offsets[item] =
+        effort.Exhausted() ? occupancy.FindTop(item) : occupancy.FindHole(item);
+    occupancy.Place(item, offsets[item]);
+  }
+  return offsets;
+}
+
+}  // namespace tensorstow::placement

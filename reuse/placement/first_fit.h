@@ -1,0 +1,63 @@
+// Places items one at a time, each at the lowest offset that is free. It keeps
+// every kind of constraint, so it turns any order into a valid plan.
+
+#ifndef TENSORSTOW_REUSE_PLACEMENT_FIRST_FIT_H_
+#define TENSORSTOW_REUSE_PLACEMENT_FIRST_FIT_H_
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "tensorstow/reuse/placement/effort.h"
+#include "tensorstow/reuse/placement/model.h"
+
+namespace tensorstow::placement {
+
+// The bytes taken in every cell: a segment tree over the cells, whose nodes
+// hold merged byte ranges. Tight packing merges well, so a query skips whole
+// stacks of items in one step.
+class Occupancy {
+ public:
+  // `model` and `effort` must outlive this.
+  Occupancy(const Model& model, Effort& effort);
+
+  void Place(int item, int64_t offset);
+  // The lowest free offset from `lowest` on.
+  int64_t FindHole(int item, int64_t lowest = 0);
+  // The lowest offset above all that the item could meet. O(log cells).
+  int64_t FindTop(int item);
+
+ private:
+  struct Range {
+    int64_t bottom, top;
+  };
+  using Ranges = std::vector<Range>;  // Ascending, and not touching.
+
+  // Two ranges of cells meet if and only if one covers the other's first cell.
+  struct Node {
+    Ranges covering, starting;
+  };
+
+  struct Cursor {
+    const Range* next;
+    const Range* end;
+    const Piece* piece;
+  };
+
+  void Insert(Ranges& ranges, Range range);
+  void FindObstacles(int item);
+
+  const Model& model_;
+  Effort& effort_;
+  std::vector<Node> exclusive_, shared_;
+  std::vector<Cursor> cursors_;
+};
+
+// Places the fixed items, then the others in `order`. Once the effort is spent
+// it stops looking for holes, and finishes in near-linear time.
+Offsets FirstFit(const Model& model, std::span<const int> order,
+                 Effort& effort);
+
+}  // namespace tensorstow::placement
+
+#endif  // TENSORSTOW_REUSE_PLACEMENT_FIRST_FIT_H_

@@ -1,0 +1,120 @@
+#include "tensorstow/tools/plan_command.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <memory>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_format.h"
+#include "absl/time/clock.h"
+#include "tensorstow/base/file.h"
+#include "tensorstow/base/size.h"
+#include "tensorstow/tools/interrupt.h"
+#include "tensorstow/tools/open_input.h"
+#include "tensorstow/tools/plan_report.h"
+
+namespace tensorstow {
+namespace {
+
+struct Flags {
+  InputOptions input;
+  SolveOptions solve;
+  std::string output;
+  bool json = false;
+};
+
+absl::Duration ParseTimeLimit(const std::string& text) {
+  absl::Duration limit;
+  if ((absl::ParseDuration(text, &limit) ||
+       absl::ParseDuration(text + "s", &limit)) &&
+      limit >= absl::ZeroDuration()) {
+    return limit;
+  }
+  throw CLI::ValidationError(
+      "--time-limit", "'" + text + "' is not a time such as 5s, 250ms or inf");
+}
+
+void ShowProgress(int64_t arena_bytes, int64_t lower_bound_bytes) {
+  absl::FPrintF(stderr, "\r\x1b[K%s, %s; Ctrl-C takes this plan",
+                FormatSize(arena_bytes),
+                FormatGap(arena_bytes, lower_bound_bytes));
+}
+
+absl::Status CheckOutput(const std::string& output, const std::string& input) {
+  if (output.empty()) return absl::OkStatus();
+  if (std::error_code error;
+      std::filesystem::is_regular_file(output, error) &&
+      std::filesystem::equivalent(output, input, error)) {
+    return absl::InvalidArgumentError(output +
+                                      ": the output would overwrite the input");
+  }
+  return CheckWritable(output);
+}
+
+absl::StatusOr<Exit> Run(const Flags& flags) {
+  const absl::Time start = absl::Now();
+  SolveOptions options = flags.solve;
+  options.interrupt = &CatchInterrupt();
+  ABSL_RETURN_IF_ERROR(CheckOutput(flags.output, flags.input.path));
+  ABSL_ASSIGN_OR_RETURN(const auto input, OpenInput(flags.input));
+
+  if (options.time_limit) *options.time_limit -= absl::Now() - start;
+  if (isatty(STDERR_FILENO) != 0) options.progress = ShowProgress;
+  const auto arenas = input->Solve(options);
+  if (options.progress) absl::FPrintF(stderr, "\r\x1b[K");
+  if (!arenas.ok()) return InFile(flags.input.path, arenas.status());
+  const double seconds = absl::ToDoubleSeconds(absl::Now() - start);
+
+  const bool fits = std::ranges::all_of(*arenas, Fits);
+  if (fits && !flags.output.empty()) {
+    const auto contents = input->Format(FormatOf(flags.output));
+    if (!contents.ok()) return InFile(flags.output, contents.status());
+    ABSL_RETURN_IF_ERROR(WriteFile(flags.output, *contents));
+  }
+
+  Report report;
+  ABSL_RETURN_IF_ERROR(DescribeArenas(*arenas, report));
+  input->Describe(report);
+  const bool interrupted = *options.interrupt;
+  report.rows.emplace_back(
+      "time",
+      absl::StrFormat("%.3f s%s", seconds, interrupted ? ", interrupted" : ""));
+  report.json["seconds"] = seconds;
+  report.json["interrupted"] = interrupted;
+  report.Print(flags.json);
+  return fits ? Exit::kSuccess : Exit::kRefused;
+}
+
+}  // namespace
+
+Command AddPlanCommand(CLI::App& parent) {
+  const auto flags = std::make_shared<Flags>();
+  CLI::App* app = parent.add_subcommand(
+      "plan", "Place tensors or buffers in the smallest arena");
+  AddInputOptions(*app, flags->input);
+  app->add_option("--output", flags->output,
+                  "Write the plan here, as .csv or .json")
+      ->type_name("FILE");
+  app->add_option_function<std::string>(
+         "--time-limit,--timeout",
+         [&limit = flags->solve.time_limit](const std::string& text) {
+           limit = ParseTimeLimit(text);
+         },
+         "Search for this long, such as 5s (default: a fixed amount of work)")
+      ->type_name("TIME");
+  app->add_option("--threads", flags->solve.threads,
+                  "Use at most this many threads (default: all cores)")
+      ->type_name("N");
+  app->add_flag("--keep-order", flags->input.keep_order,
+                "Run a graph's nodes in the order given");
+  app->add_flag("--no-in-place", flags->input.no_in_place,
+                "Give each of a model's tensors bytes of its own");
+  app->add_flag("--validate,!--novalidate",
+                "MiniMalloc's flag; every plan is verified anyway");
+  app->add_flag("--json", flags->json, "Print one JSON object");
+  return {app, [flags] { return Run(*flags); }};
+}
+
+}  // namespace tensorstow

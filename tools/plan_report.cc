@@ -1,0 +1,100 @@
+#include "tensorstow/tools/plan_report.h"
+
+#include <algorithm>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "tensorstow/base/size.h"
+#include "tensorstow/reuse/peak.h"
+
+namespace tensorstow {
+namespace {
+
+constexpr size_t kBuffersShown = 10;
+
+void DescribePeak(const Problem& problem, const Peak& peak, Report& report) {
+  nlohmann::ordered_json& json = report.json["peak"];
+  json = {{"time", peak.time}, {"live_bytes", peak.bytes}};
+  for (size_t i = 0; i < peak.buffers.size(); ++i) {
+    const Buffer& buffer = problem.buffers[peak.buffers[i]];
+    json["buffers"].push_back(buffer.id);
+    if (i >= kBuffersShown) continue;
+    report.rows.emplace_back(
+        i == 0 ? "live then" : "",
+        absl::StrCat(buffer.id, ": ", FormatSize(buffer.size)));
+  }
+  if (peak.buffers.size() > kBuffersShown) {
+    report.rows.emplace_back(
+        "",
+        absl::StrCat("and ", FormatCount(peak.buffers.size() - kBuffersShown),
+                     " more, which --json lists"));
+  }
+}
+
+absl::Status ExplainRefusal(const PlannedArena& arena, Report& report) {
+  const int64_t capacity = *arena.problem->capacity;
+  const bool proved = arena.plan->lower_bound_bytes > capacity;
+  ABSL_ASSIGN_OR_RETURN(const Peak peak, FindPeak(*arena.problem));
+  std::string reason =
+      "the search ran out, so a plan may exist: give it a "
+      "longer --time-limit";
+  if (peak.bytes > capacity) {
+    reason = absl::StrFormat("proved: %s are live at time %d",
+                             FormatSize(peak.bytes), peak.time);
+  } else if (proved) {
+    reason = absl::StrCat("proved: every plan needs at least ",
+                          FormatSize(arena.plan->lower_bound_bytes));
+  }
+  report.rows.emplace_back(proved ? "does not fit" : "no fit found", reason);
+  report.json["proved"] = proved;
+  report.json["reason"] = reason;
+  if (peak.bytes > capacity) DescribePeak(*arena.problem, peak, report);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+std::string FormatGap(int64_t arena_bytes, int64_t lower_bound_bytes) {
+  if (arena_bytes == lower_bound_bytes) return "optimal";
+  const double percent = 100.0 *
+                         static_cast<double>(arena_bytes - lower_bound_bytes) /
+                         static_cast<double>(lower_bound_bytes);
+  return percent < 0.01 ? "under 0.01% above the bound"
+                        : absl::StrFormat("%.2f%% above the bound", percent);
+}
+
+bool Fits(const PlannedArena& arena) {
+  return arena.plan->arena_bytes <= arena.problem->capacity.value_or(INT64_MAX);
+}
+
+absl::Status DescribeArenas(std::span<const PlannedArena> arenas,
+                            Report& report) {
+  int64_t bytes = 0;
+  int64_t bound = 0;
+  for (const auto& [name, problem, plan] : arenas) {
+    bytes += plan->arena_bytes;
+    bound += plan->lower_bound_bytes;
+    const std::string prefix = arenas.size() > 1 ? name + " " : "";
+    report.rows.emplace_back(
+        prefix + "arena",
+        absl::StrCat(FormatSize(plan->arena_bytes), ", ",
+                     FormatGap(plan->arena_bytes, plan->lower_bound_bytes)));
+    report.rows.emplace_back(prefix + "lower bound",
+                             FormatSize(plan->lower_bound_bytes));
+    if (problem->capacity) {
+      report.rows.emplace_back(prefix + "capacity",
+                               FormatSize(*problem->capacity));
+    }
+  }
+  const auto refused = std::ranges::find_if_not(arenas, Fits);
+  report.json["arena_bytes"] = bytes;
+  report.json["lower_bound_bytes"] = bound;
+  report.json["gap_bytes"] = bytes - bound;
+  report.json["optimal"] = bytes == bound;
+  report.json["fits"] = refused == arenas.end();
+  return refused == arenas.end() ? absl::OkStatus()
+                                 : ExplainRefusal(*refused, report);
+}
+
+}  // namespace tensorstow
