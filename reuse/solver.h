@@ -37,7 +37,7 @@ struct SolveOptions {
 // the effort is spent; so the caller compares the plan with its capacity.
 //
 // Without a time limit or an interrupt the plan depends on the problem alone,
-// not on the threads or the machine. Fails only if the problem is malformed or
+// not on the threads or the clock. Fails only if the problem is malformed or
 // contradicts itself (two fixed buffers that overlap, say). Thread-safe.
 absl::StatusOr<Plan> Solve(const Problem& problem,
                            const SolveOptions& options = {});

@@ -12,6 +12,8 @@ namespace tensorstow::placement {
 
 // Strategies count work so that a unit takes roughly a nanosecond.
 inline constexpr int64_t kMillisecond = 1'000'000;
+// For each item of a sort.
+inline constexpr int64_t kSortWork = 100;
 
 struct Stop {
   using Clock = std::chrono::steady_clock;

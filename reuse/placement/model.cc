@@ -5,6 +5,36 @@
 
 namespace tensorstow::placement {
 
+bool Model::IsPlain(int item) const {
+  const Item& shape = items[item];
+  if (shape.piece_count != 1 || shape.is_fixed() || shape.residue != 0) {
+    return false;
+  }
+  const Piece& piece = pieces[shape.first_piece];
+  return !piece.shared && piece.bottom == 0 && piece.top >= shape.height &&
+         shape.Align(piece.top) == piece.top;
+}
+
+std::pair<int, int> Model::HullOf(int item) const {
+  std::pair<int, int> hull = {cells, 0};
+  for (const Piece& piece : PiecesOf(item)) {
+    hull = {std::min(hull.first, piece.lower),
+            std::max(hull.second, piece.upper)};
+  }
+  return hull;
+}
+
+Piece Model::BoxOf(int item) const {
+  Piece box = {.lower = timeline_cells};
+  for (const Piece& piece : PiecesOf(item)) {
+    if (piece.lower >= timeline_cells) continue;
+    box.lower = std::min(box.lower, piece.lower);
+    box.upper = std::max(box.upper, std::min(piece.upper, timeline_cells));
+    box.top = std::max(box.top, piece.top);
+  }
+  return box;
+}
+
 void Model::Add(Item item, std::span<const Piece> item_pieces) {
   item.first_piece = static_cast<int>(pieces.size());
   item.piece_count = static_cast<int>(item_pieces.size());
@@ -12,9 +42,22 @@ void Model::Add(Item item, std::span<const Piece> item_pieces) {
   pieces.insert(pieces.end(), item_pieces.begin(), item_pieces.end());
 }
 
+std::vector<int64_t> MemberOffsets(std::span<const Member> members,
+                                   const Offsets& offsets) {
+  std::vector<int64_t> result;
+  result.reserve(members.size());
+  for (const auto& [item, distance] : members) {
+    result.push_back(offsets[item] + distance);
+  }
+  return result;
+}
+
 void CompressCells(Model& model) {
   model.cells = 0;
-  if (model.pieces.empty()) return;
+  if (model.pieces.empty()) {
+    model.timeline_cells = 0;
+    return;
+  }
   const int first = std::ranges::min(model.pieces, {}, &Piece::lower).lower;
   const int last = std::ranges::max(model.pieces, {}, &Piece::upper).upper;
   constexpr int kStart = 1;
@@ -34,6 +77,8 @@ void CompressCells(Model& model) {
     open |= (entry & kStart) != 0;
     entry = model.cells;
   }
+  model.timeline_cells =
+      boundary[std::clamp(model.timeline_cells, first, last) - first];
   for (Piece& piece : model.pieces) {
     piece.lower = boundary[piece.lower - first];
     piece.upper = boundary[piece.upper - first];
@@ -41,7 +86,7 @@ void CompressCells(Model& model) {
 }
 
 Model SubModel(const Model& model, std::span<const int> items) {
-  Model sub;
+  Model sub = {.timeline_cells = model.timeline_cells};
   sub.items.reserve(items.size());
   sub.pieces.reserve(items.size());
   for (const int item : items) sub.Add(model.items[item], model.PiecesOf(item));

@@ -13,6 +13,7 @@
 #include <cstdint>
 #include <limits>
 #include <span>
+#include <utility>
 #include <vector>
 
 namespace tensorstow::placement {
@@ -56,6 +57,7 @@ struct Item {
 
 struct Model {
   int cells = 0;
+  int timeline_cells = 0;  // The tracks' cells follow these.
   std::vector<Item> items;
   // Each item's are together. Its unshared ones do not overlap each other.
   std::vector<Piece> pieces;
@@ -65,9 +67,25 @@ struct Model {
     return std::span(pieces).subspan(items[item].first_piece,
                                      items[item].piece_count);
   }
+  // Whether the item is one unshared rectangle that may slide up and down by
+  // its own height.
+  bool IsPlain(int item) const;
+  // The first cell of the item's pieces, and the one after their last.
+  std::pair<int, int> HullOf(int item) const;
+  // The least box, from byte 0, around the item's pieces on the timeline.
+  Piece BoxOf(int item) const;
   // Sets the item's piece range. Cells are not counted until CompressCells.
   void Add(Item item, std::span<const Piece> item_pieces);
 };
+
+// Where something lies within an item.
+struct Member {
+  int item = 0;
+  int64_t distance = 0;  // From the item's offset; not negative.
+};
+
+std::vector<int64_t> MemberOffsets(std::span<const Member> members,
+                                   const Offsets& offsets);
 
 // Renumbers the cells, keeping only those whose pieces are not all present in a
 // neighbouring cell too.

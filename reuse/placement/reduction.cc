@@ -7,6 +7,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/status_macros.h"
+#include "tensorstow/reuse/placement/ties.h"
 
 namespace tensorstow::placement {
 namespace {
@@ -141,15 +142,6 @@ PieceList CollectPieces(const Problem& problem,
 
 }  // namespace
 
-std::vector<int64_t> Reduction::BufferOffsets(const Offsets& offsets) const {
-  std::vector<int64_t> result;
-  result.reserve(members.size());
-  for (const auto& [item, distance] : members) {
-    result.push_back(offsets[item] + distance);
-  }
-  return result;
-}
-
 int64_t CommonAlignment(const Problem& problem) {
   int64_t unit = 0;
   for (const Buffer& buffer : problem.buffers) {
@@ -166,6 +158,7 @@ absl::StatusOr<Reduction> Reduce(const Problem& problem, int64_t unit) {
   Reduction reduction = {.members = std::move(bodies.members)};
   PieceList list = CollectPieces(problem, reduction.members, unit);
   reduction.model.cells = list.NumberCells(reduction.cell_times);
+  reduction.model.timeline_cells = std::ssize(reduction.cell_times);
   reduction.model.items.reserve(bodies.items.size());
   std::vector<Piece> disjoint;
   list.ForEachItem(std::ssize(bodies.items), [&](int item, auto pieces) {

@@ -9,7 +9,6 @@
 
 #include "absl/status/statusor.h"
 #include "tensorstow/reuse/placement/model.h"
-#include "tensorstow/reuse/placement/ties.h"
 #include "tensorstow/reuse/problem.h"
 
 namespace tensorstow::placement {
@@ -20,8 +19,6 @@ struct Reduction {
   // For each cell of the lifetimes' timeline, the time at which it begins. The
   // tracks' cells follow those.
   std::vector<int64_t> cell_times;
-
-  std::vector<int64_t> BufferOffsets(const Offsets& offsets) const;
 };
 
 // A number that divides every byte address at which a buffer's use can begin.

@@ -12,11 +12,6 @@
 
 namespace tensorstow::placement {
 
-struct Member {
-  int item = 0;
-  int64_t distance = 0;  // From the item's offset; not negative.
-};
-
 struct Bodies {
   std::vector<Item> items;      // Without pieces.
   std::vector<Member> members;  // One for each buffer.

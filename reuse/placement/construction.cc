@@ -1,0 +1,95 @@
+#include "tensorstow/reuse/placement/construction.h"
+
+#include <algorithm>
+#include <cmath>
+#include <iterator>
+
+#include "tensorstow/reuse/placement/first_fit.h"
+#include "tensorstow/reuse/placement/order.h"
+#include "tensorstow/reuse/placement/random.h"
+#include "tensorstow/reuse/placement/skyline.h"
+
+namespace tensorstow::placement {
+namespace {
+
+enum class Method { kFirstFit, kSkyline, kFullestFirst };
+
+// Items go in order of length^of_length * size^of_size * e^noise, or else in
+// order of their starts, and then of that.
+struct Recipe {
+  Method method;
+  double of_length;
+  double of_size;
+  double noise = 0;
+  bool by_start = false;
+};
+
+constexpr double kTieBreak = 1e-7;
+constexpr Recipe kFirstRecipes[] = {
+    {Method::kSkyline, 1, 1},
+    {Method::kFullestFirst, 1, kTieBreak, 0, true},
+    {Method::kSkyline, 1, kTieBreak},
+    {Method::kFullestFirst, 1, 0.25},
+    {Method::kFirstFit, kTieBreak, 1},
+    {Method::kSkyline, kTieBreak, 1},
+    {Method::kSkyline, 1, kTieBreak, 0, true},
+    {Method::kFirstFit, 1, 1},
+};
+
+Recipe ChooseRecipe(int index, Random& random) {
+  if (index < std::ssize(kFirstRecipes)) return kFirstRecipes[index];
+  return {.method = static_cast<Method>(random.Below(3)),
+          .of_length = random.Fraction(),
+          .of_size = random.Fraction(),
+          .noise = std::pow(random.Fraction(), 2)};
+}
+
+}  // namespace
+
+Offsets Construct(const Model& model, int recipe, Effort& effort) {
+  Random random(recipe);
+  const Recipe chosen = ChooseRecipe(recipe, random);
+  std::vector<int> order = OrderBy(model.size(), [&](int item) {
+    const Piece box = model.BoxOf(item);
+    const double weight =
+        chosen.of_length * std::log(std::max(box.upper - box.lower, 1)) +
+        chosen.of_size * std::log(model.items[item].height + 1) +
+        (chosen.noise == 0 ? 0 : chosen.noise * random.Fraction());
+    return std::pair(chosen.by_start ? box.lower : 0, -weight);
+  });
+  effort.Spend(kSortWork * model.size());
+  if (chosen.method == Method::kFirstFit) return FirstFit(model, order, effort);
+
+  const bool any_fixed = std::erase_if(order, [&](int i) {
+                           return model.items[i].is_fixed();
+                         }) > 0;
+  Offsets offsets =
+      Skyline(model, order, chosen.method == Method::kFullestFirst, effort);
+  if (!any_fixed && model.timeline_cells == model.cells) return offsets;
+  return FirstFit(
+      model, OrderBy(model.size(), [&](int i) { return offsets[i]; }), effort);
+}
+
+Offsets Flip(const Model& model, const Offsets& offsets, Effort& effort) {
+  effort.Spend(kSortWork * model.size());
+  const auto depth = [&](int i) { return -offsets[i] - model.items[i].height; };
+  return FirstFit(model, OrderBy(model.size(), depth), effort);
+}
+
+Offsets FollowHints(const Model& model, Effort& effort) {
+  Model settled = model;
+  Occupancy occupancy(model, effort);
+  const auto fixed_first = [&](int i) { return !model.items[i].is_fixed(); };
+  for (const int i : OrderBy(model.size(), fixed_first)) {
+    Item& item = settled.items[i];
+    if (!item.is_fixed() && item.hint != kNoOffset && !effort.Exhausted() &&
+        occupancy.FindHole(i, item.hint) == item.hint) {
+      item.fixed = item.hint;
+    }
+    if (item.is_fixed()) occupancy.Place(i, item.fixed);
+  }
+  const auto largest_first = [&](int i) { return -model.items[i].height; };
+  return FirstFit(settled, OrderBy(model.size(), largest_first), effort);
+}
+
+}  // namespace tensorstow::placement

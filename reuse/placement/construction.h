@@ -1,0 +1,24 @@
+// Whole plans in near-linear time.
+
+#ifndef TENSORSTOW_REUSE_PLACEMENT_CONSTRUCTION_H_
+#define TENSORSTOW_REUSE_PLACEMENT_CONSTRUCTION_H_
+
+#include "tensorstow/reuse/placement/effort.h"
+#include "tensorstow/reuse/placement/model.h"
+
+namespace tensorstow::placement {
+
+// A plan by skyline or by first fit. Each recipe, from 0 on, gives another; the
+// first few are those that do best on real graphs.
+Offsets Construct(const Model& model, int recipe, Effort& effort);
+
+// Turns a plan upside down and lets every item fall into the lowest hole. For
+// plain items the arena never grows, and it often shrinks a few times in a row.
+Offsets Flip(const Model& model, const Offsets& offsets, Effort& effort);
+
+// Puts each item at its hint if that is free, and the others by first fit.
+Offsets FollowHints(const Model& model, Effort& effort);
+
+}  // namespace tensorstow::placement
+
+#endif  // TENSORSTOW_REUSE_PLACEMENT_CONSTRUCTION_H_
