@@ -26,10 +26,10 @@ struct Recipe {
 
 constexpr double kTieBreak = 1e-7;
 constexpr Recipe kFirstRecipes[] = {
-    {Method::kSkyline, 1, 1},
-    {Method::kFullestFirst, 1, kTieBreak, 0, true},
-    {Method::kSkyline, 1, kTieBreak},
     {Method::kFullestFirst, 1, 0.25},
+    {Method::kFullestFirst, 1, kTieBreak, 0, true},
+    {Method::kSkyline, 1, 1},
+    {Method::kSkyline, 1, kTieBreak},
     {Method::kFirstFit, kTieBreak, 1},
     {Method::kSkyline, kTieBreak, 1},
     {Method::kSkyline, 1, kTieBreak, 0, true},

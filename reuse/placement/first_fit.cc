@@ -31,21 +31,24 @@ Occupancy::Occupancy(const Model& model, Effort& effort)
   }
 }
 
-void Occupancy::Insert(Ranges& ranges, Range range) {
+bool Occupancy::Insert(Ranges& ranges, Range range) {
   const auto first =
       std::ranges::lower_bound(ranges, range.bottom, {}, &Range::top);
+  effort_.Spend(25);
+  if (first != ranges.end() && first->bottom <= range.bottom && range.top <= first->top) return false;
   auto last = first;
   for (; last != ranges.end() && last->bottom <= range.top; ++last) {
     range = {std::min(range.bottom, last->bottom),
              std::max(range.top, last->top)};
   }
-  effort_.Spend(20 + (last - first == 1 ? 0 : (ranges.end() - last) / 4));
+  if (last - first != 1) effort_.Spend(10 + (ranges.end() - last) / 4);
   if (first == last) {
     ranges.insert(first, range);
   } else {
     *first = range;
     ranges.erase(first + 1, last);
   }
+  return true;
 }
 
 void Occupancy::Place(int item, int64_t offset) {
@@ -53,7 +56,9 @@ void Occupancy::Place(int item, int64_t offset) {
     auto& nodes = piece.shared ? shared_ : exclusive_;
     const Range range = {offset + piece.bottom, offset + piece.top};
     ForCover(nodes, piece, [&](Node& node) { Insert(node.covering, range); });
-    ForPath(nodes, piece, [&](Node& node) { Insert(node.starting, range); });
+    // What starts below a node includes what starts below its children.
+    bool fresh = true;
+    ForPath(nodes, piece, [&](Node& node) { fresh = fresh && Insert(node.starting, range); });
   }
 }
 
@@ -63,7 +68,7 @@ void Occupancy::FindObstacles(int item) {
     const auto add = [&](const Ranges& ranges) {
       effort_.Spend(4);
       if (ranges.empty()) return;
-      cursors_.push_back({ranges.data(), &ranges.back() + 1, &piece});
+      cursors_.push_back({-1, ranges.data(), &ranges.back() + 1, &piece});
     };
     const auto search = [&](const std::vector<Node>& nodes) {
       ForPath(nodes, piece, [&](const Node& node) { add(node.covering); });
@@ -79,18 +84,18 @@ int64_t Occupancy::FindHole(int item, int64_t lowest) {
   const Item& shape = model_.items[item];
   int64_t offset = shape.Align(lowest);
   // Goes round the cursors until a whole turn leaves the offset where it is.
-  int64_t steps = 0;
-  for (size_t i = 0, clear = 0; clear < cursors_.size(); ++steps) {
-    auto& [next, end, piece] = cursors_[i];
-    ++clear;
-    for (; next != end && next->bottom < offset + piece->top; ++next, ++steps) {
-      if (next->top <= offset + piece->bottom) continue;
-      offset = shape.Align(next->top - piece->bottom);
-      clear = 1;
+  for (int64_t before = -1; before != offset;) {
+    before = offset;
+    int64_t steps = 0;
+    for (auto& [clear_to, next, end, piece] : cursors_) {
+      if (offset <= clear_to) continue;
+      for (; next != end && next->bottom < offset + piece->top; ++next, ++steps) {
+        offset = std::max(offset, shape.Align(std::max<int64_t>(next->top - piece->bottom, 0)));
+      }
+      clear_to = next == end ? kUnreachable : next->bottom - piece->top;
     }
-    if (++i == cursors_.size()) i = 0;
+    effort_.Spend(std::ssize(cursors_) + 4 * steps);
   }
-  effort_.Spend(2 * steps);
   return offset;
 }
 

@@ -8,6 +8,7 @@
 #include <span>
 #include <vector>
 
+#include "absl/container/inlined_vector.h"
 #include "tensorstow/reuse/placement/effort.h"
 #include "tensorstow/reuse/placement/model.h"
 
@@ -31,7 +32,7 @@ class Occupancy {
   struct Range {
     int64_t bottom, top;
   };
-  using Ranges = std::vector<Range>;  // Ascending, and not touching.
+  using Ranges = absl::InlinedVector<Range, 1>;  // Ascending, and not touching.
 
   // Two ranges of cells meet if and only if one covers the other's first cell.
   struct Node {
@@ -39,12 +40,14 @@ class Occupancy {
   };
 
   struct Cursor {
+    int64_t clear_to;  // The highest offset at which the piece stays below `next`.
     const Range* next;
     const Range* end;
     const Piece* piece;
   };
 
-  void Insert(Ranges& ranges, Range range);
+  // False if the bytes were taken already.
+  bool Insert(Ranges& ranges, Range range);
   void FindObstacles(int item);
 
   const Model& model_;

@@ -32,7 +32,7 @@ int64_t DefaultEffort(const Model& model, int64_t bytes, int64_t bound,
   const int64_t pieces = std::ssize(model.pieces);
   const int64_t usual =
       std::clamp(5 * pieces, int64_t{200}, int64_t{1600}) * kMillisecond;
-  const int64_t effort = std::max(usual, 5500 * pieces);
+  const int64_t effort = std::max(usual, 4200 * pieces);
   if (must_fit) return effort + 15 * usual;
   // Less effort where less can be gained: under 0.01%, and under 0.3%.
   const int64_t gap = bytes - bound;
