@@ -106,7 +106,8 @@ Command AddPlanCommand(CLI::App& parent) {
       ->type_name("TIME");
   app->add_option("--threads", flags->solve.threads,
                   "Use at most this many threads (default: all cores)")
-      ->type_name("N");
+      ->type_name("N")
+      ->check(CLI::Range(0, 1 << 16).description(""));
   app->add_flag("--keep-order", flags->input.keep_order,
                 "Run a graph's nodes in the order given");
   app->add_flag("--no-in-place", flags->input.no_in_place,

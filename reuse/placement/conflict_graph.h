@@ -11,7 +11,8 @@
 
 namespace tensorstow::placement {
 
-// Fixed items are taken not to conflict with each other. Time and memory are quadratic in the items at worst: see IsSmall.
+// Fixed items are taken not to conflict with each other. Time and memory are
+// quadratic in the items at worst: see IsSmall.
 struct ConflictGraph {
   struct Edge {
     int item = 0;
@@ -34,7 +35,7 @@ struct ConflictGraph {
   // By cell, the items that have an unshared piece there.
   std::vector<std::vector<int>> members;
   std::vector<std::pair<int, int>> hull;  // By item.
-  std::vector<int64_t> loads;  // By cell.
+  std::vector<int64_t> loads;             // By cell.
   int64_t granule;
   // By item, how far its pieces reach above its height.
   std::vector<int64_t> padding;

@@ -35,7 +35,9 @@ bool Occupancy::Insert(Ranges& ranges, Range range) {
   const auto first =
       std::ranges::lower_bound(ranges, range.bottom, {}, &Range::top);
   effort_.Spend(25);
-  if (first != ranges.end() && first->bottom <= range.bottom && range.top <= first->top) return false;
+  if (first != ranges.end() && first->bottom <= range.bottom &&
+      range.top <= first->top)
+    return false;
   auto last = first;
   for (; last != ranges.end() && last->bottom <= range.top; ++last) {
     range = {std::min(range.bottom, last->bottom),
@@ -58,7 +60,8 @@ void Occupancy::Place(int item, int64_t offset) {
     ForCover(nodes, piece, [&](Node& node) { Insert(node.covering, range); });
     // What starts below a node includes what starts below its children.
     bool fresh = true;
-    ForPath(nodes, piece, [&](Node& node) { fresh = fresh && Insert(node.starting, range); });
+    ForPath(nodes, piece,
+            [&](Node& node) { fresh = fresh && Insert(node.starting, range); });
   }
 }
 
@@ -89,8 +92,10 @@ int64_t Occupancy::FindHole(int item, int64_t lowest) {
     int64_t steps = 0;
     for (auto& [clear_to, next, end, piece] : cursors_) {
       if (offset <= clear_to) continue;
-      for (; next != end && next->bottom < offset + piece->top; ++next, ++steps) {
-        offset = std::max(offset, shape.Align(std::max<int64_t>(next->top - piece->bottom, 0)));
+      for (; next != end && next->bottom < offset + piece->top;
+           ++next, ++steps) {
+        offset = std::max(offset, shape.Align(std::max<int64_t>(
+                                      next->top - piece->bottom, 0)));
       }
       clear_to = next == end ? kUnreachable : next->bottom - piece->top;
     }

@@ -40,7 +40,8 @@ class Occupancy {
   };
 
   struct Cursor {
-    int64_t clear_to;  // The highest offset at which the piece stays below `next`.
+    int64_t
+        clear_to;  // The highest offset at which the piece stays below `next`.
     const Range* next;
     const Range* end;
     const Piece* piece;

@@ -33,8 +33,8 @@ class Lane {
   // `graph` is null if the model is too large for one.
   Lane(const Model& model, const ConflictGraph* graph, int index, int lanes);
 
-  // Improves on `shared` until it is within `goal`, or proved optimal, or `work`
-  // is done. The last step may run over.
+  // Improves on `shared` until it is within `goal`, or proved optimal, or
+  // `work` is done. The last step may run over.
   const Incumbent& Run(const Incumbent& shared, int64_t goal, int64_t work,
                        const Stop& stop);
 
@@ -78,7 +78,6 @@ class Lane {
   std::vector<Strategy> strategies_;
   int64_t steps_ = 0;  // Of the running strategy, this one included.
 
-  
   int64_t spent_ = 0;
 
   Incumbent best_;

@@ -1,0 +1,53 @@
+"""Placement instances, and the variations that a solver must not be sensitive to."""
+
+import csv
+import random
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Buffer(NamedTuple):
+    lower: int
+    upper: int
+    size: int
+
+
+def read(path: Path) -> list[Buffer]:
+    with path.open(newline="") as file:
+        rows = csv.DictReader(file)
+        return [Buffer(*(int(row[field]) for field in Buffer._fields)) for row in rows]
+
+
+def write(path: Path, buffers: list[Buffer]) -> None:
+    with path.open("w", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(("id", *Buffer._fields))
+        writer.writerows((index, *buffer) for index, buffer in enumerate(buffers))
+
+
+def shuffled(buffers: list[Buffer]) -> list[Buffer]:
+    return random.Random(1).sample(buffers, len(buffers))
+
+
+def mirrored(buffers: list[Buffer]) -> list[Buffer]:
+    """Runs time backwards, and shuffles too."""
+    end = max(buffer.upper for buffer in buffers)
+    return shuffled([Buffer(end - upper, end - lower, size) for lower, upper, size in buffers])
+
+
+def overlapping_copies(buffers: list[Buffer], count: int, overlap: float) -> list[Buffer]:
+    """At least `count` buffers. Each copy shares `overlap` of its time with the next."""
+    step = round((1 - overlap) * max(buffer.upper for buffer in buffers))
+    return [
+        Buffer(lower + copy * step, upper + copy * step, size)
+        for copy in range(-(-count // len(buffers)))
+        for lower, upper, size in buffers
+    ]
+
+
+VARIATIONS: dict[str, Callable[[list[Buffer]], list[Buffer]]] = {
+    "given": list,
+    "shuffled": shuffled,
+    "mirrored": mirrored,
+}
