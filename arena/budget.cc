@@ -1,0 +1,45 @@
+#include "tensorstow/arena/budget.h"
+
+#include "tensorstow/base/check.h"
+
+namespace tensorstow {
+
+bool Budget::TryCharge(uint64_t bytes) {
+  uint64_t before = used();
+  do {
+    if (bytes > limit_ - before) return false;
+  } while (!used_.compare_exchange_weak(before, before + bytes));
+  uint64_t highest = peak();
+  while (highest < before + bytes &&
+         !peak_.compare_exchange_weak(highest, before + bytes)) {
+  }
+  return true;
+}
+
+void Budget::Refund(uint64_t bytes) {
+  const uint64_t before = used_.fetch_sub(bytes);
+  TS_DCHECK(before >= bytes);
+}
+
+void Budget::AddReclaimer(const void* owner, std::function<void()> reclaim) {
+  const std::lock_guard lock(mutex_);
+  reclaimers_.emplace_back(owner, std::move(reclaim));
+}
+
+void Budget::RemoveReclaimer(const void* owner) {
+  const std::lock_guard lock(mutex_);
+  std::erase_if(reclaimers_,
+                [&](const auto& entry) { return entry.first == owner; });
+}
+
+bool Budget::Reclaim(const void* asker, absl::FunctionRef<bool()> retry) {
+  const std::lock_guard lock(mutex_);
+  for (const auto& [owner, reclaim] : reclaimers_) {
+    if (owner == asker) continue;
+    reclaim();
+    if (retry()) return true;
+  }
+  return false;
+}
+
+}  // namespace tensorstow
