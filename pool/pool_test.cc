@@ -1,0 +1,214 @@
+#include "tensorstow/pool/pool.h"
+
+#include <atomic>
+#include <cstring>
+#include <latch>
+#include <thread>
+#include <vector>
+
+#include "gtest/gtest.h"
+#include "tensorstow/arena/fake_backing.h"
+#include "tensorstow/base/testing.h"
+#include "tensorstow/fuzz/stress.h"
+#include "tensorstow/pool/stress_subject.h"
+
+namespace tensorstow {
+namespace {
+
+using std::chrono::seconds;
+using testing::AllOf;
+constexpr uint64_t kMiB = 1 << 20;
+
+PoolOptions Host(uint64_t limit) { return {std::make_shared<Budget>(limit)}; }
+PoolOptions Device(std::shared_ptr<Budget> budget) {
+  return {std::move(budget), std::make_unique<FakeBacking>(2 * kMiB)};
+}
+void Churn(Pool& pool, size_t size, int times = 1) {
+  for (; times > 0; --times) ASSERT_OK(pool.Free(pool.Allocate(size).value()));
+}
+
+TEST(PoolTest, RefusesDoubleInteriorAndForeignFrees) {
+  Pool pool;
+  Pool other;
+  for (const size_t size : {size_t{200}, 3 * kMiB}) {
+    Churn(pool, size, 5000);
+    char* block = static_cast<char*>(*pool.Allocate(size));
+    EXPECT_THAT(pool.Free(block + 1), FailsWith("1 bytes inside"));
+    EXPECT_THAT(pool.Free(block + 64), FailsWith("64 bytes inside"));
+    EXPECT_THAT(other.Free(block), FailsWith("not from this"));
+    EXPECT_THAT(pool.Free(&other), FailsWith("not from this"));
+    EXPECT_THAT(pool.Free(ToPointer(~uint64_t{63})),
+                FailsWith("not from this"));
+    EXPECT_OK(pool.Free(block));
+    EXPECT_THAT(pool.Free(block), FailsWith("already free"));
+    EXPECT_THAT(pool.Reallocate(block, 10), FailsWith("already free"));
+    std::jthread([&] {
+      EXPECT_THAT(pool.Free(block), FailsWith("already free"));
+    }).join();
+    pool.Trim();
+    EXPECT_THAT(pool.Free(block), FailsWith("already free"));
+  }
+  pool.CheckInvariants();
+}
+
+TEST(PoolTest, TheWholeBudgetIsOneBlockAfterAnyHistory) {
+  for (const uint64_t limit :
+       {uint64_t{4096}, kMiB, 5 * kMiB + 4096, 131 * kMiB + 8192}) {
+    Pool pool(Host(limit));
+    for (uint64_t size = 1; size < limit; size += size / 3 + 1)
+      Churn(pool, size);
+    EXPECT_EQ(pool.LargestAllocation(), limit);
+    EXPECT_FALSE(pool.Allocate(limit + 1).ok());
+    ASSERT_OK(pool.Allocate(limit));
+    EXPECT_EQ(pool.FractionFree(), 0);
+    EXPECT_EQ(pool.budget().peak(), limit);
+  }
+}
+
+TEST(PoolTest, LongLivedBlocksDoNotSplitAFreedGiant) {
+  Pool pool(Device(std::make_shared<Budget>(1000 * kMiB)));
+  for (int i = 0; i < 10; ++i) {
+    void* filler = pool.Allocate(70 * kMiB).value();
+    ASSERT_OK(pool.Allocate(16'000'000));
+    ASSERT_OK(pool.Free(filler));
+    Churn(pool, 700 * kMiB);
+  }
+}
+
+TEST(PoolTest, TakesBlocksBackFromAThreadThatIsAsleep) {
+  Pool pool(Host(8 * kMiB));
+  std::latch cached(1);
+  std::latch done(1);
+  const std::jthread sleeper([&] {
+    Churn(pool, 1000);
+    cached.count_down();
+    done.wait();
+  });
+  cached.wait();
+  EXPECT_GT(pool.Stats().cached_bytes, 0);
+  EXPECT_OK(pool.Allocate(8 * kMiB));
+  done.count_down();
+}
+
+TEST(PoolTest, ThreadsThatExitStrandNothing) {
+  Pool pool;
+  for (int i = 0; i < 100; ++i)
+    std::jthread([&] { Churn(pool, 1000 + 100 * i); }).join();
+  EXPECT_EQ(pool.Stats().cached_bytes, 0);
+  EXPECT_EQ(pool.Stats().allocations, 100);
+}
+
+TEST(PoolTest, OneThreadUsesManyPools) {
+  for (int round = 0; round < 3; ++round) {
+    std::vector<Pool> pools(20);
+    for (int i = 0; i < 200; ++i) Churn(pools[i % pools.size()], 100);
+    for (Pool& pool : pools) EXPECT_EQ(pool.Stats().allocations, 10);
+  }
+}
+
+TEST(PoolTest, AFavouredThreadYieldsTheArenaToOthers) {
+  Pool pool(Device(nullptr));
+  std::atomic<bool> done = false;
+  std::jthread visitor([&] {
+    for (; !done; std::this_thread::sleep_for(std::chrono::milliseconds(2)))
+      Churn(pool, 3 * kMiB);
+  });
+  Churn(pool, kMiB, 200'000);
+  done = true;
+  visitor.join();
+  pool.CheckInvariants();
+  EXPECT_EQ(pool.Stats().live_bytes, 0);
+}
+
+TEST(PoolTest, PoolsTakeTurnsWithOneBudget) {
+  const auto budget = std::make_shared<Budget>(100 * kMiB);
+  Pool first(Device(budget));
+  Pool second(Device(budget));
+  for (Pool* pool : {&first, &second, &first}) Churn(*pool, 80 * kMiB);
+  first.Trim();
+  EXPECT_EQ(budget->used(), 0);
+}
+
+TEST(PoolTest, ARefusalExplainsItself) {
+  Pool pool(Device(std::make_shared<Budget>(10 * kMiB)));
+  ASSERT_OK(pool.Allocate(5 * kMiB));
+  EXPECT_THAT(
+      pool.Allocate(6 * kMiB),
+      AllOf(FailsWith("asked for 6,291,456 B"), FailsWith("Live: 5,242,880 B"),
+            FailsWith("Cached: 0 B"), FailsWith("live blocks: 1,048,576 B"),
+            FailsWith("Largest blocks: 5,242,880 B")));
+  EXPECT_EQ(pool.Stats().refusals, 1);
+}
+
+TEST(PoolTest, GrowsByFixedRegionsAndSlidesWithinThem) {
+  alignas(64) static char memory[2][kMiB];
+  Pool pool({.backing = FixedRegionsOnly()});
+  EXPECT_THAT(pool.Allocate(1), FailsWith("no room"));
+  ASSERT_OK(pool.AddRegion(memory[0], kMiB));
+  void* first = *pool.Allocate(kMiB / 2);
+  void* second = *pool.Allocate(kMiB / 2);
+  std::memset(second, 5, kMiB / 2);
+  ASSERT_OK(pool.Free(first));
+  ASSERT_EQ(pool.Reallocate(second, kMiB).value(), memory[0]);
+  EXPECT_EQ(std::count(memory[0], memory[0] + kMiB / 2, 5), kMiB / 2);
+  ASSERT_OK(pool.AddRegion(memory[1], kMiB));
+  EXPECT_EQ(pool.Allocate(kMiB).value(), memory[1]);
+}
+
+TEST(PoolTest, ASpikeDecaysWhileSmallRequestsGoOn) {
+  std::atomic<int> now = 0;
+  PoolOptions options = Device(nullptr);
+  options.clock = [&] {
+    return std::chrono::steady_clock::time_point(seconds(now));
+  };
+  Pool pool(std::move(options));
+  ASSERT_OK(pool.Allocate(100 * kMiB));
+  Churn(pool, 1000 * kMiB);
+  ASSERT_OK(pool.Allocate(100 * kMiB));
+  const auto serve_until = [&](int time) {
+    for (; now < time; ++now) {
+      Churn(pool, 10 * kMiB);
+      pool.ReleaseIdle();
+    }
+  };
+  serve_until(10);
+  EXPECT_EQ(pool.Stats().reserved_bytes, 1100 * kMiB);
+  serve_until(15);
+  EXPECT_LE(pool.Stats().reserved_bytes, 214 * kMiB);
+  const uint64_t calls = pool.backing_calls();
+  serve_until(100);
+  EXPECT_EQ(pool.backing_calls(), calls);
+}
+
+TEST(PoolTest, IdleMemoryGoesBackWithNoFurtherCall) {
+  std::atomic<int> now = 0;
+  Pool pool({.clock = [&] {
+    return std::chrono::steady_clock::time_point(seconds(now));
+  }});
+  Churn(pool, 10 * kMiB);
+  Churn(pool, 100);
+  now = 15;
+  for (int i = 0; i < 3000 && pool.budget().used() != 0; ++i) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  }
+  EXPECT_EQ(pool.budget().used(), 0);
+}
+
+TEST(PoolTest, SurvivesStressOnATightSharedBudget) {
+  const auto budget = std::make_shared<Budget>(6 * kMiB);
+  Pool rival({budget});
+  const std::jthread competitor([&](const std::stop_token& stop) {
+    for (; !stop.stop_requested();
+         std::this_thread::sleep_for(std::chrono::microseconds(100))) {
+      EXPECT_OK(rival.Free(rival.Allocate(kMiB).value_or(nullptr)));
+    }
+  });
+  EXPECT_OK(Stress([&](Faults&) {
+    return std::make_unique<ResourceSubject>(
+        std::make_shared<Pool>(PoolOptions{budget}));
+  }));
+  EXPECT_LE(budget->peak(), budget->limit());
+}
+
+}  // namespace
+}  // namespace tensorstow
