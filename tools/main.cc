@@ -9,6 +9,7 @@
 #include "CLI/Formatter.hpp"
 #include "tensorstow/tools/command.h"
 #include "tensorstow/tools/plan_command.h"
+#include "tensorstow/tools/replay_command.h"
 #include "tensorstow/tools/report.h"
 #include "tensorstow/tools/verify_command.h"
 
@@ -23,8 +24,8 @@ Exit Fail(std::string_view cause) {
 Exit Run(int argc, char** argv) {
   CLI::App app("The memory layer for machine-learning runtimes.", "tensorstow");
   app.require_subcommand(0, 1);
-  const std::vector<Command> commands = {AddPlanCommand(app),
-                                         AddVerifyCommand(app)};
+  const std::vector<Command> commands = {
+      AddPlanCommand(app), AddVerifyCommand(app), AddReplayCommand(app)};
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

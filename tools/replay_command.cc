@@ -1,0 +1,144 @@
+#include "tensorstow/tools/replay_command.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "CLI/ExtraValidators.hpp"
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "tensorstow/base/file.h"
+#include "tensorstow/base/size.h"
+#include "tensorstow/pool/pool.h"
+#include "tensorstow/pool/replay.h"
+#include "tensorstow/pool/trace.h"
+#include "tensorstow/tools/report.h"
+
+namespace tensorstow {
+
+namespace {
+
+struct Flags {
+  std::string trace;
+  std::string backend = "host";
+  std::optional<int64_t> budget;
+  bool touch = false;
+  bool check = false;
+  bool json = false;
+};
+
+nlohmann::ordered_json OrNull(std::optional<int64_t> value) {
+  return value ? nlohmann::ordered_json(*value) : nullptr;
+}
+
+Report Describe(const Flags& flags, const ReplayResult& result) {
+  const bool fits = result.refusal.ok();
+  const bool proved = flags.budget && result.peak_live_bytes > *flags.budget;
+  Report report;
+  report.json = {
+      {"fits", fits},
+      {"backend", flags.backend},
+      {"allocations", result.allocations},
+      {"peak_live_bytes", result.peak_live_bytes},
+      {"peak_reserved_bytes", result.peak_reserved_bytes},
+      {"moved_bytes", result.moved_bytes},
+      {"driver_calls", result.backing_calls},
+      {"last_driver_call_event", OrNull(result.last_backing_call_event)},
+      {"contents_checked", flags.check},
+      {"seconds", result.seconds},
+  };
+  std::string reserved = FormatSize(result.peak_reserved_bytes);
+  if (fits && result.peak_live_bytes != 0) {
+    absl::StrAppendFormat(
+        &reserved, ", %.3f times the live peak",
+        1.0 * result.peak_reserved_bytes / result.peak_live_bytes);
+  }
+  std::string calls = FormatCount(result.backing_calls);
+  if (result.last_backing_call_event) {
+    absl::StrAppend(&calls, ", the last at event ",
+                    *result.last_backing_call_event);
+  }
+  report.rows = {
+      {"allocations", FormatCount(result.allocations)},
+      {"peak live", FormatSize(result.peak_live_bytes)},
+      {"peak reserved", reserved},
+      {"moved", FormatSize(result.moved_bytes)},
+      {"memory calls", calls},
+      {"time", absl::StrFormat("%.3f s", result.seconds)},
+  };
+  if (flags.check) report.rows.emplace_back("contents", "intact");
+  if (!fits) {
+    report.json["proved"] = proved;
+    report.json["refused_event"] = OrNull(result.refused_event);
+    report.json["refusal"] = result.refusal.message();
+    report.rows.emplace_back(
+        "does not fit",
+        proved ? "proved: the live peak is over the budget"
+               : "not proved: the live peak alone does not rule it out");
+    report.rows.emplace_back(absl::StrCat("event ", *result.refused_event),
+                             result.refusal.message());
+  }
+  return report;
+}
+
+// Writing to more than the machine has would end in the kernel's killer.
+absl::Status CheckRoomToTouch(const Trace& trace,
+                              std::optional<int64_t> budget) {
+  ABSL_ASSIGN_OR_RETURN(const int64_t peak, PeakLiveBytes(trace));
+  const int64_t machine = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  if (std::min(peak, budget.value_or(peak)) <= machine) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      absl::StrCat("--touch and --check would write to ", FormatSize(peak),
+                   ", and this machine has ", FormatSize(machine)));
+}
+
+absl::StatusOr<Exit> Run(const Flags& flags) {
+  ABSL_ASSIGN_OR_RETURN(const std::string text, ReadFile(flags.trace));
+  const absl::StatusOr<Trace> trace = ParseTrace(text);
+  if (!trace.ok()) return InFile(flags.trace, trace.status());
+
+  if (flags.touch || flags.check) {
+    const absl::Status room = CheckRoomToTouch(*trace, flags.budget);
+    if (!room.ok()) return InFile(flags.trace, room);
+  }
+
+  Pool pool({.budget = flags.budget ? std::make_shared<Budget>(*flags.budget)
+                                    : nullptr,
+             .clock = FrozenClock});
+  const absl::StatusOr<ReplayResult> result =
+      Replay(*trace, pool,
+             flags.check   ? ReplayContents::kChecked
+             : flags.touch ? ReplayContents::kTouched
+                           : ReplayContents::kUntouched);
+  if (!result.ok()) return InFile(flags.trace, result.status());
+  Describe(flags, *result).Print(flags.json);
+  return result->refusal.ok() ? Exit::kSuccess : Exit::kRefused;
+}
+
+}  // namespace
+
+Command AddReplayCommand(CLI::App& parent) {
+  auto flags = std::make_shared<Flags>();
+  CLI::App* app = parent.add_subcommand(
+      "replay", "Run an allocation trace on a pool, and report what it needed");
+  app->add_option("TRACE", flags->trace, "A CSV of id,lower,upper,size")
+      ->required();
+  app->add_option("--backend", flags->backend, "Where the memory comes from")
+      ->check(CLI::IsMember({"host"}))
+      ->capture_default_str();
+  AddSizeOption(*app, "--budget", flags->budget,
+                "The most memory that the pool may hold");
+  app->add_flag("--touch", flags->touch,
+                "Write to each page, so that it becomes resident");
+  app->add_flag("--check", flags->check,
+                "Fill each block, and check it when it is freed");
+  app->add_flag("--json", flags->json, "Print one JSON object");
+  return {app, [flags] { return Run(*flags); }};
+}
+
+}  // namespace tensorstow
