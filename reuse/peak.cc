@@ -20,16 +20,22 @@ int64_t BytesAt(const Buffer& buffer, int64_t time) {
 
 }  // namespace
 
-absl::StatusOr<Peak> FindPeak(const Problem& problem) {
+absl::StatusOr<std::vector<LiveStep>> LiveBytes(const Problem& problem) {
   ABSL_RETURN_IF_ERROR(CheckProblem(problem));
   ABSL_ASSIGN_OR_RETURN(const auto reduction,
                         placement::Reduce(problem, /*unit=*/1));
-  std::vector<int64_t> loads = CellLoads(reduction.model);
-  loads.resize(reduction.cell_times.size());
-  if (loads.empty()) return Peak();
-  const auto most = std::ranges::max_element(loads);
-  Peak peak = {.time = reduction.cell_times[most - loads.begin()],
-               .bytes = *most};
+  const std::vector<int64_t> loads = CellLoads(reduction.model);
+  std::vector<LiveStep> steps(reduction.cell_times.size());
+  for (size_t i = 0; i < steps.size(); ++i)
+    steps[i] = {reduction.cell_times[i], loads[i]};
+  return steps;
+}
+
+absl::StatusOr<Peak> FindPeak(const Problem& problem) {
+  ABSL_ASSIGN_OR_RETURN(const std::vector<LiveStep> steps, LiveBytes(problem));
+  if (steps.empty()) return Peak();
+  const LiveStep most = std::ranges::max(steps, {}, &LiveStep::bytes);
+  Peak peak = {.time = most.time, .bytes = most.bytes};
   for (int i = 0; i < problem.buffers.size(); ++i) {
     if (BytesAt(problem.buffers[i], peak.time) > 0) peak.buffers.push_back(i);
   }

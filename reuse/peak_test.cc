@@ -21,6 +21,13 @@ TEST(FindPeak, GivesTheFirstMomentAndTheLargestBuffersFirst) {
   EXPECT_THAT(peak.buffers, ElementsAre(1, 0));
 }
 
+TEST(LiveBytes, StepsAtEachStartAndEnd) {
+  EXPECT_THAT(*LiveBytes({.buffers = {{.lower = 1, .upper = 5, .size = 2},
+                                      {.lower = 3, .upper = 9, .size = 4}}}),
+              ElementsAre(LiveStep{1, 2}, LiveStep{3, 6}, LiveStep{5, 4},
+                          LiveStep{9, 0}));
+}
+
 TEST(FindPeak, CountsSharedBytesOnce) {
   EXPECT_EQ(
       FindPeak({.buffers = {{.upper = 1, .size = 8}, {.upper = 1, .size = 8}},

@@ -1,5 +1,8 @@
 #include "tensorstow/tools/command.h"
 
+#include <filesystem>
+
+#include "tensorstow/base/file.h"
 #include "tensorstow/base/size.h"
 
 namespace tensorstow {
@@ -16,6 +19,17 @@ CLI::Option* AddSizeOption(CLI::App& app, const std::string& name,
   };
   return app.add_option_function<std::string>(name, parse, help)
       ->type_name("SIZE");
+}
+
+absl::Status CheckOutput(const std::string& output, const std::string& input) {
+  if (output.empty()) return absl::OkStatus();
+  if (std::error_code error;
+      std::filesystem::is_regular_file(output, error) &&
+      std::filesystem::equivalent(output, input, error)) {
+    return absl::InvalidArgumentError(output +
+                                      ": the output would overwrite the input");
+  }
+  return CheckWritable(output);
 }
 
 }  // namespace tensorstow

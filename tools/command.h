@@ -30,6 +30,10 @@ CLI::Option* AddSizeOption(CLI::App& app, const std::string& name,
                            std::optional<int64_t>& bytes,
                            const std::string& help);
 
+// Fails, before any long work, if `output` cannot be written or is the input.
+// An empty name asks for no output.
+absl::Status CheckOutput(const std::string& output, const std::string& input);
+
 }  // namespace tensorstow
 
 #endif  // TENSORSTOW_TOOLS_COMMAND_H_

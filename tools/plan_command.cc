@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <filesystem>
 #include <memory>
 
 #include "absl/status/status_macros.h"
@@ -13,6 +12,7 @@
 #include "tensorstow/base/size.h"
 #include "tensorstow/tools/interrupt.h"
 #include "tensorstow/tools/open_input.h"
+#include "tensorstow/tools/page.h"
 #include "tensorstow/tools/plan_report.h"
 
 namespace tensorstow {
@@ -22,6 +22,7 @@ struct Flags {
   InputOptions input;
   SolveOptions solve;
   std::string output;
+  std::string html;
   bool json = false;
 };
 
@@ -42,22 +43,12 @@ void ShowProgress(int64_t arena_bytes, int64_t lower_bound_bytes) {
                 FormatGap(arena_bytes, lower_bound_bytes));
 }
 
-absl::Status CheckOutput(const std::string& output, const std::string& input) {
-  if (output.empty()) return absl::OkStatus();
-  if (std::error_code error;
-      std::filesystem::is_regular_file(output, error) &&
-      std::filesystem::equivalent(output, input, error)) {
-    return absl::InvalidArgumentError(output +
-                                      ": the output would overwrite the input");
-  }
-  return CheckWritable(output);
-}
-
 absl::StatusOr<Exit> Run(const Flags& flags) {
   const absl::Time start = absl::Now();
   SolveOptions options = flags.solve;
   options.interrupt = &CatchInterrupt();
   ABSL_RETURN_IF_ERROR(CheckOutput(flags.output, flags.input.path));
+  ABSL_RETURN_IF_ERROR(CheckOutput(flags.html, flags.input.path));
   ABSL_ASSIGN_OR_RETURN(const auto input, OpenInput(flags.input));
 
   if (options.time_limit) *options.time_limit -= absl::Now() - start;
@@ -83,6 +74,11 @@ absl::StatusOr<Exit> Run(const Flags& flags) {
       absl::StrFormat("%.3f s%s", seconds, interrupted ? ", interrupted" : ""));
   report.json["seconds"] = seconds;
   report.json["interrupted"] = interrupted;
+  if (!flags.html.empty()) {
+    const PlannedArena& arena = arenas->front();
+    ABSL_RETURN_IF_ERROR(WritePage(flags.html, flags.input.path, report,
+                                   *arena.problem, arena.plan->offsets, {}));
+  }
   report.Print(flags.json);
   return fits ? Exit::kSuccess : Exit::kRefused;
 }
@@ -97,6 +93,7 @@ Command AddPlanCommand(CLI::App& parent) {
   app->add_option("--output", flags->output,
                   "Write the plan here, as .csv or .json")
       ->type_name("FILE");
+  AddHtmlOption(*app, flags->html);
   app->add_option_function<std::string>(
          "--time-limit,--timeout",
          [&limit = flags->solve.time_limit](const std::string& text) {

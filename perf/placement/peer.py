@@ -21,7 +21,10 @@ MEMORY_LIMIT = 8 << 30
 
 def fit(allocations: tuple[Allocation, ...], capacity: int, seconds: float) -> int | None:
     """SuperMalloc's own portfolio, aimed straight at a capacity, which its class can't be."""
-    problem = _cpp.Partition.from_allocations(allocations)
+    # It stops only at its lower bound, so one more buffer, on its own, makes that the capacity.
+    end = max(allocation.end for allocation in allocations)
+    filler = Allocation(id=len(allocations), start=end, end=end + 1, size=capacity)
+    problem = _cpp.Partition.from_allocations((*allocations, filler))
     bound = capacity + 1
     solution = _cpp.try_solve_many(
         [problem.reorder("".join(keys)).with_bound(bound) for keys in DEFAULT_HEURISTICS],
