@@ -8,10 +8,12 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 
 namespace tensorstow {
@@ -29,11 +31,26 @@ bool IsFormula(std::string_view cell) {
          !IsDigits(cell.substr(start + 1));
 }
 
+// "1.0240e+03" is 1024, but "1.05E+06" has been rounded and is left alone.
+std::optional<std::string> WithoutExponent(std::string_view cell) {
+  const std::pair<std::string_view, std::string_view> parts =
+      absl::StrSplit(cell, absl::MaxSplits(absl::ByAnyChar("eE"), 1));
+  const std::pair<std::string_view, std::string_view> digits =
+      absl::StrSplit(parts.first, absl::MaxSplits('.', 1));
+  size_t shift = 0;
+  if (!absl::SimpleAtoi(parts.second, &shift) || shift > digits.second.size() ||
+      digits.second.find_first_not_of('0', shift) != std::string_view::npos) {
+    return std::nullopt;
+  }
+  return absl::StrCat(digits.first, digits.second.substr(0, shift));
+}
+
 // Takes off what spreadsheets add to a whole number: "+", ".00", and the commas
 // of "1,048,576". "1.000" is left alone, since it is 1000 in some countries; so
 // is "1,000" outside comma-separated files, which those countries do not write.
 std::string PlainInteger(std::string_view cell, char separator) {
   if (!absl::StartsWith(cell, "+-")) absl::ConsumePrefix(&cell, "+");
+  if (auto plain = WithoutExponent(cell)) return *std::move(plain);
   const size_t point = cell.find_last_of(separator == ',' ? "." : ".,");
   if (point != std::string_view::npos && cell.size() - point != 4 &&
       cell.find_first_not_of('0', point + 1) == std::string_view::npos) {

@@ -27,6 +27,7 @@ TEST(CsvReader, SavedFormsEqualTheCleanOne) {
            "name,size\na,1\nb,2048\n",
            "\xEF\xBB\xBFname,size\r\na,1\r\nb,2048",
            "name,size\ra,1\rb,2048\r",
+           "name,size\na,1E+00\nb,2.048000e+03\n",
            "Size;ID\n1,0;a\n2048;b\n",
            "name\tsize\t\na\t1\t\nb\t2048\t\n",
            "name | size\n a | 1\n b | +2048\n",

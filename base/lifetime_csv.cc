@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "absl/status/status_macros.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
 #include "tensorstow/base/size.h"
 
@@ -12,6 +13,11 @@ namespace {
 ColumnNames Lower() { return {"lower", "begin", "start"}; }
 ColumnNames Upper() { return {"upper", "end"}; }
 ColumnNames Size() { return {"size"}; }
+
+bool IsTotalLabel(std::string_view id) {
+  return absl::EqualsIgnoreCase(id, "total") ||
+         absl::EqualsIgnoreCase(id, "grand total");
+}
 
 }  // namespace
 
@@ -56,6 +62,13 @@ absl::Status LifetimeCsvReader::ReadRow() {
   if (row_.size < 0) {
     return csv_.Error(absl::StrFormat("size %d is negative", row_.size));
   }
+  if (rows() >= 2 && row_.size == total_size_ && IsTotalLabel(row_.id)) {
+    return csv_.Error(
+        absl::StrFormat("'%s' looks like the sum of the rows above: remove it, "
+                        "or rename it if it is a buffer",
+                        row_.id));
+  }
+  total_size_ = CheckedAdd(total_size_, row_.size).value_or(INT64_MAX);
   const auto [first, fresh] = line_of_id_.try_emplace(row_.id, csv_.line());
   if (fresh) return absl::OkStatus();
   return csv_.Error(absl::StrFormat("duplicate id '%s', first used on line %d",

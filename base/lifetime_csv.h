@@ -54,6 +54,7 @@ class LifetimeCsvReader {
   Columns columns_;
   bool inclusive_;
   absl::flat_hash_map<std::string, int64_t> line_of_id_;
+  int64_t total_size_ = 0;
   LifetimeRow row_;
   absl::Status status_;
 };

@@ -61,6 +61,13 @@ TEST(ParseProblemCsv, ErrorsNameTheLineAndTheCause) {
   }
 }
 
+TEST(ParseProblemCsv, ASpreadsheetsTotalIsNotABuffer) {
+  const std::string table = "id,lower,upper,size\na,0,2,3\nb,1,3,4\n";
+  EXPECT_THAT(ParseProblemCsv(table + "Total,1,5,7"),
+              FailsWith("line 4: 'Total' looks like the sum"));
+  EXPECT_OK(ParseProblemCsv(table + "total,1,5,4"));
+}
+
 TEST(FormatProblemCsv, ReadsBackTheSame) {
   const Draw draw = SeededDraw(1);
   for (int round = 0; round < 500; ++round) {
