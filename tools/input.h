@@ -4,12 +4,12 @@
 #define TENSORSTOW_TOOLS_INPUT_H_
 
 #include <cstdint>
-#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "tensorstow/reuse/onnx/dims.h"
 #include "tensorstow/reuse/problem.h"
 #include "tensorstow/reuse/solver.h"
 #include "tensorstow/tools/report.h"
@@ -18,7 +18,7 @@ namespace tensorstow {
 
 struct InputOptions {
   std::string path;
-  std::map<std::string, int64_t> dims;
+  ModelDims dims;
   std::optional<int64_t> alignment;
   std::optional<int64_t> capacity;
   bool keep_order = false;
@@ -32,6 +32,9 @@ struct PlannedArena {
   std::string name;  // Shown if there are several.
   const Problem* problem = nullptr;
   const Plan* plan = nullptr;
+  // If the plan breaks a limit that is not the problem's capacity: which.
+  std::string misfit = {};
+  bool misfit_proved = false;
 };
 
 // Errors leave out the path of the file at fault, which the command adds.

@@ -1,30 +1,12 @@
 #include "tensorstow/tools/open_input.h"
 
-#include <vector>
-
 #include "absl/strings/match.h"
-#include "absl/strings/numbers.h"
 #include "tensorstow/tools/command.h"
 #include "tensorstow/tools/csv_input.h"
+#include "tensorstow/tools/graph_input.h"
+#include "tensorstow/tools/onnx_input.h"
 
 namespace tensorstow {
-namespace {
-
-void AddDim(const std::string& text, std::map<std::string, int64_t>& dims) {
-  const size_t equals = text.rfind('=');
-  int64_t value = 0;
-  if (equals == 0 || equals == std::string::npos ||
-      !absl::SimpleAtoi(text.substr(equals + 1), &value) || value < 0) {
-    throw CLI::ValidationError(
-        "--dim", "'" + text + "' is not NAME=N, with N zero or more");
-  }
-  const auto [entry, fresh] = dims.emplace(text.substr(0, equals), value);
-  if (entry->second != value) {
-    throw CLI::ValidationError("--dim", entry->first + " is given two values");
-  }
-}
-
-}  // namespace
 
 void AddInputOptions(CLI::App& app, InputOptions& options) {
   app.add_option("INPUT,--input", options.path,
@@ -35,9 +17,13 @@ void AddInputOptions(CLI::App& app, InputOptions& options) {
   app.add_option_function<std::vector<std::string>>(
          "--dim",
          [&options](const std::vector<std::string>& texts) {
-           for (const std::string& text : texts) AddDim(text, options.dims);
+           for (const std::string& text : texts) {
+             const absl::Status status = options.dims.Add(text);
+             if (status.ok()) continue;
+             throw CLI::ValidationError("--dim", std::string(status.message()));
+           }
          },
-         "The value of a model's dimension; repeatable")
+         "A model's dimension, or with NAME<=N its upper bound; repeatable")
       ->type_name("NAME=N")
       ->allow_extra_args(false);
   AddSizeOption(app, "--capacity", options.capacity,
@@ -51,6 +37,10 @@ absl::StatusOr<std::unique_ptr<Input>> OpenInput(const InputOptions& options) {
   if (options.alignment == 0) {
     return absl::InvalidArgumentError("--alignment must be at least 1");
   }
+  if (absl::EndsWithIgnoreCase(options.path, ".onnx"))
+    return OpenOnnxInput(options);
+  if (absl::EndsWithIgnoreCase(options.path, ".json"))
+    return OpenGraphInput(options);
   return OpenCsvInput(options);
 }
 

@@ -33,6 +33,15 @@ void DescribePeak(const Problem& problem, const Peak& peak, Report& report) {
 }
 
 absl::Status ExplainRefusal(const PlannedArena& arena, Report& report) {
+  if (!arena.misfit.empty()) {
+    report.rows.emplace_back(
+        arena.misfit_proved ? "does not fit" : "no fit found",
+        (arena.misfit_proved ? "proved; " : "the search ran out; ") +
+            arena.misfit);
+    report.json["proved"] = arena.misfit_proved;
+    report.json["reason"] = arena.misfit;
+    return absl::OkStatus();
+  }
   const int64_t capacity = *arena.problem->capacity;
   const bool proved = arena.plan->lower_bound_bytes > capacity;
   ABSL_ASSIGN_OR_RETURN(const Peak peak, FindPeak(*arena.problem));
@@ -65,14 +74,15 @@ std::string FormatGap(int64_t arena_bytes, int64_t lower_bound_bytes) {
 }
 
 bool Fits(const PlannedArena& arena) {
-  return arena.plan->arena_bytes <= arena.problem->capacity.value_or(INT64_MAX);
+  return arena.misfit.empty() &&
+         arena.plan->arena_bytes <= arena.problem->capacity.value_or(INT64_MAX);
 }
 
 absl::Status DescribeArenas(std::span<const PlannedArena> arenas,
                             Report& report) {
   int64_t bytes = 0;
   int64_t bound = 0;
-  for (const auto& [name, problem, plan] : arenas) {
+  for (const auto& [name, problem, plan, misfit, proved] : arenas) {
     bytes += plan->arena_bytes;
     bound += plan->lower_bound_bytes;
     const std::string prefix = arenas.size() > 1 ? name + " " : "";

@@ -1,0 +1,153 @@
+#include "tensorstow/reuse/onnx/onnx_plan.h"
+
+#include <algorithm>
+#include <numeric>
+#include <tuple>
+#include <utility>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "tensorstow/reuse/graph/plan_json.h"
+#include "tensorstow/reuse/graph/verifier.h"
+#include "tensorstow/reuse/onnx/aliasing.h"
+#include "tensorstow/reuse/onnx/reorder.h"
+
+namespace tensorstow {
+namespace {
+
+using Reuse = ModelStep::Reuse;
+
+bool Always(Reuse, int, const TensorAlias&) { return true; }
+
+absl::StatusOr<ModelPlan> PlanVariant(const LoweredModel& model,
+                                      const ModelPlanOptions& options,
+                                      std::vector<int> order, bool parts) {
+  const std::vector<int> steps = StepOrder(model, order);
+  ModelPlan plan = {.graph = ToKernelGraph(model, steps, options.alignment),
+                    .node_order = std::move(order)};
+  plan.graph.memories[0].capacity = options.capacity;
+  if (options.in_place) {
+    AddViews(model, Always, plan.graph);
+    AddOverwrites(
+        model, steps,
+        [&](Reuse reuse, int, const TensorAlias&) {
+          return parts || reuse != Reuse::kParts;
+        },
+        plan.graph);
+  }
+  ABSL_ASSIGN_OR_RETURN(plan.solution, SolveGraph(plan.graph, options.solve));
+  return plan;
+}
+
+absl::StatusOr<std::vector<int>> ChooseOrder(const LoweredModel& model,
+                                             const ModelPlanOptions& options) {
+  if (!options.reorder) return model.order;
+  KernelGraph graph =
+      ToKernelGraph(model, StepOrder(model, model.order), options.alignment);
+  ABSL_RETURN_IF_ERROR(CheckGraph(graph));
+  if (options.in_place) AddViews(model, Always, graph);
+  return ReorderNodes(model, graph, options.in_place);
+}
+
+// A request that the file makes of a kernel must be one that was verified.
+absl::Status CheckRequests(
+    const KernelGraph& graph,
+    const std::vector<const SavedPlan::Tensor*>& entries) {
+  for (int t = 0; t < entries.size(); ++t) {
+    const GraphTensor& tensor = graph.tensors[t];
+    for (const auto& [asked, found] :
+         {std::tie(entries[t]->view_of, tensor.view_of),
+          std::tie(entries[t]->overwrites, tensor.overwrites),
+          std::tie(entries[t]->part_of, tensor.part_of)}) {
+      if (!asked.name || (found && asked.offset == found.offset &&
+                          *asked.name == graph.tensors[found.tensor].name)) {
+        continue;
+      }
+      return absl::FailedPreconditionError(
+          absl::StrCat("'", tensor.name, "' is said to lie in '", *asked.name,
+                       "', but it is not there, or that is not safe"));
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<ModelPlan> PlanModel(const LoweredModel& model,
+                                    const ModelPlanOptions& options) {
+  const absl::Time start = absl::Now();
+  ABSL_ASSIGN_OR_RETURN(const std::vector<int> order,
+                        ChooseOrder(model, options));
+  ModelPlanOptions variant = options;
+  const auto plan = [&](const std::vector<int>& nodes, bool parts, int share) {
+    if (options.solve.time_limit) {
+      variant.solve.time_limit =
+          std::max((*options.solve.time_limit - (absl::Now() - start)) / share,
+                   absl::ZeroDuration());
+    }
+    return PlanVariant(model, variant, nodes, parts);
+  };
+  ABSL_ASSIGN_OR_RETURN(ModelPlan best, plan(order, true, 2));
+  // Parts never raise the bound, but their rigid shapes may pack worse.
+  const Plan& placed = best.solution.placement;
+  const bool has_parts = !best.solution.lowered.problem.ties.empty();
+  if (!placed.optimal() &&
+      (options.capacity ? !best.solution.fit.ok() : true) &&
+      !best.solution.cannot_fit && (has_parts || options.solve.time_limit)) {
+    ABSL_ASSIGN_OR_RETURN(ModelPlan other, plan(order, !has_parts, 1));
+    if (other.solution.placement.arena_bytes < placed.arena_bytes) return other;
+  }
+  return best;
+}
+
+std::string SaveModelPlan(const ModelPlan& plan) {
+  GraphPlan by_nodes = plan.solution.plan;
+  by_nodes.order = plan.node_order;
+  return SavePlan(plan.graph, by_nodes);
+}
+
+absl::StatusOr<int64_t> VerifyModelPlan(const LoweredModel& model,
+                                        std::string_view text,
+                                        std::optional<int64_t> alignment) {
+  ABSL_ASSIGN_OR_RETURN(SavedPlan saved, SavedPlan::Parse(text));
+  std::vector<int> nodes(model.order.size());
+  std::iota(nodes.begin(), nodes.end(), 0);
+  std::vector<int> listed = saved.order;
+  std::ranges::sort(listed);
+  if (listed != nodes) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("the order must list each of the model's ", nodes.size(),
+                     " nodes once"));
+  }
+  const std::vector<int> steps = StepOrder(model, saved.order);
+  KernelGraph graph = ToKernelGraph(
+      model, steps, alignment.value_or(saved.alignment.value_or(64)));
+  ABSL_RETURN_IF_ERROR(CheckGraph(graph));
+  ABSL_ASSIGN_OR_RETURN(const auto entries, saved.Match(graph.tensors));
+  // A plan for a range of dimensions computes some constants as it runs.
+  for (int t = 0; t < entries.size(); ++t) {
+    if (graph.tensors[t].space == TensorSpace::kConstant &&
+        model.tensors[t].producer >= 0 &&
+        (entries[t]->space == TensorSpace::kArena || entries[t]->within)) {
+      graph.tensors[t].space = TensorSpace::kArena;
+    }
+  }
+  saved.order.resize(steps.size());
+  std::iota(saved.order.begin(), saved.order.end(), 0);
+  ABSL_ASSIGN_OR_RETURN(const GraphPlan plan, saved.Resolve(graph));
+  const auto lies_in = [&](Reuse, int t, const TensorAlias& alias) {
+    const TensorPlace& inner = plan.places[t];
+    const TensorPlace& outer = plan.places[alias.tensor];
+    return inner.within == outer.within && inner.chunk == outer.chunk &&
+           inner.offset >= alias.offset &&
+           inner.offset - alias.offset == outer.offset;
+  };
+  AddViews(model, lies_in, graph);
+  AddOverwrites(model, steps, lies_in, graph);
+  ABSL_RETURN_IF_ERROR(VerifyPlaces(graph, plan));
+  ABSL_RETURN_IF_ERROR(CheckRequests(graph, entries));
+  return plan.ArenaBytes();
+}
+
+}  // namespace tensorstow
