@@ -267,6 +267,7 @@ class Analysis {
     }
   }
 
+  // A buffer's claims are consecutive, and its unshared one comes first.
   // Two buffers conflict exactly if one's producer may run while the other is
   // live.
   void AddClaims(Concurrency& concurrency) {

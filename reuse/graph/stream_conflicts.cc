@@ -3,9 +3,8 @@
 namespace tensorstow {
 namespace {
 
-// Both are for each buffer, on average.
-constexpr int64_t kMaxInRuns = 4000;
-constexpr int64_t kMaxOlder = 500;
+// For each buffer, on average.
+constexpr int64_t kMaxOlder = 150;
 
 }  // namespace
 
@@ -27,35 +26,40 @@ std::optional<StreamConflicts> StreamConflicts::Create(const Problem& problem) {
   const int64_t streams = conflicts.streams_ = first_slot.size();
   conflicts.slots_.resize(count);
   std::vector<int> stream_of(count);
+  std::vector<bool> maybe_from_start(count);
   auto next_slot = first_slot;
   for (const Claim& claim : problem.claims) {
     if (claim.shared) continue;
     const int slot = next_slot[claim.track][claim.lower]++;
     conflicts.slots_[claim.buffer] = slot;
     stream_of[slot] = claim.track;
+    maybe_from_start[slot] = problem.buffers[claim.buffer].lower == 0;
   }
   auto& runs = conflicts.runs_;
   runs.resize(count * streams);
-  int64_t room = kMaxInRuns * count;
   for (const Claim& claim : problem.claims) {
     if (!claim.shared) continue;
     const std::vector<int>& table = first_slot[claim.track];
     runs[conflicts.slot(claim.buffer) * streams + claim.track] = {
         table[claim.lower], table[claim.upper]};
-    room -= table[claim.upper] - table[claim.lower];
+    conflicts.in_runs_ += table[claim.upper] - table[claim.lower];
   }
-  if (room < 0) return std::nullopt;
 
   conflicts.older_.resize(count);
-  room = kMaxOlder * count;
+  int64_t room = kMaxOlder * count;
   for (int slot = 0; slot < count && room >= 0; ++slot) {
     for (int s = 0; s < streams; ++s) {
       const auto [first, end] = runs[slot * streams + s];
-      for (int other = first; other < end; ++other) {
+      // Those written after this one end the run, if both lives begin with
+      // their producers.
+      for (int other = end - 1; other >= first; --other) {
         const int64_t cell = other * streams + stream_of[slot];
-        if (slot >= runs[cell].first && slot < runs[cell].second) continue;
-        conflicts.older_[other].push_back(slot);
-        --room;
+        if (slot < runs[cell].first || slot >= runs[cell].second) {
+          conflicts.older_[other].push_back(slot);
+          --room;
+        } else if (!maybe_from_start[slot] && !maybe_from_start[other]) {
+          break;
+        }
       }
     }
   }

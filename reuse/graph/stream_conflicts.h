@@ -17,11 +17,13 @@ namespace tensorstow {
 // take little memory and are read in sequence.
 class StreamConflicts {
  public:
-  // `problem` comes from AnalyzeLifetimes and has claims. Gives nothing if its
-  // conflicts are too many to go through one by one.
+  // `problem` comes from AnalyzeLifetimes and has claims. Gives nothing if very
+  // many of its buffers outlive very many others.
   static std::optional<StreamConflicts> Create(const Problem& problem);
 
   int slot(int buffer) const { return slots_[buffer]; }
+  // About how many conflicts a buffer has.
+  int64_t Density() const { return in_runs_ / std::ssize(slots_); }
 
   // Visits each slot that conflicts with `slot` once, and `slot` itself.
   void ForEach(int slot, auto visit) const {
@@ -34,6 +36,7 @@ class StreamConflicts {
 
  private:
   int64_t streams_ = 0;
+  int64_t in_runs_ = 0;
   std::vector<int> slots_;
   // By slot and stream: those that may be written while it is live.
   std::vector<std::pair<int, int>> runs_;

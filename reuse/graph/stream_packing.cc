@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <cstdint>
 #include <functional>
 #include <limits>
+#include <map>
 #include <numeric>
 #include <queue>
 #include <utility>
@@ -18,10 +20,13 @@ namespace {
 
 constexpr int64_t kNowhere = -1;
 // The default effort of lowering, in conflicts visited.
-constexpr int64_t kLeastWork = 20'000'000;
-constexpr int64_t kWorkPerBuffer = 400;
+constexpr int64_t kLeastWork = 50'000'000;
+constexpr int64_t kWorkPerBuffer = 700;
 constexpr int kMostMovesInAChain = 3000;
+constexpr double kCostGrowth = 4;
 constexpr int kMostFailures = 8;
+// The most conflicts that the first placement visits.
+constexpr int64_t kFirstFitWork = 200'000'000;
 
 // A block. Sizes and offsets count in units of the alignment.
 struct Body {
@@ -46,10 +51,11 @@ struct Obstacle {
 class Packer {
  public:
   Packer(const GraphProblem& lowered, const StreamConflicts& conflicts,
-         const SolveOptions& options)
+         const SolveOptions& options, absl::Time deadline)
       : lowered_(lowered),
         conflicts_(conflicts),
         options_(options),
+        deadline_(deadline),
         unit_(lowered.problem.buffers[0].alignment),
         extents_(lowered.origins.size()),
         owners_(extents_.size()) {
@@ -62,19 +68,23 @@ class Packer {
       bodies_.back().end = b + 1;
       owners_[conflicts.slot(b)] = bodies_.size() - 1;
     }
-    for (const int owner : owners_) costs_.push_back(bodies_[owner].size);
+    for (const int owner : owners_) costs_.push_back(BaseCost(owner));
   }
 
-  Plan Run(absl::Time deadline) {
+  Plan Run() {
     Plan plan = {.lower_bound_bytes = lowered_.clique_bytes};
     std::vector<int> order(bodies_.size());
     std::iota(order.begin(), order.end(), 0);
     std::ranges::stable_sort(order, std::greater(),
                              [&](int i) { return bodies_[i].size; });
-    for (const int i : order) Put(i, LowestHole(i));
+    if (conflicts_.Density() * std::ssize(extents_) > kFirstFitWork)
+      PutInBands();
+    for (const int i : order) {
+      if (bodies_[i].offset == kNowhere) Put(i, LowestHole(i));
+    }
     const int64_t goal =
         std::max(plan.lower_bound_bytes, lowered_.problem.capacity.value_or(0));
-    Lower(goal / unit_, deadline);
+    Lower(goal / unit_);
     for (int b = 0; b < extents_.size(); ++b) {
       const Extent& extent = extents_[conflicts_.slot(b)];
       plan.offsets.push_back(extent.bottom * unit_);
@@ -84,6 +94,10 @@ class Packer {
   }
 
  private:
+  // Of evicting it. A cost in proportion to size shields large bodies too well.
+  double BaseCost(int i) const {
+    return std::sqrt(static_cast<double>(bodies_[i].size));
+  }
   int64_t Top(int i) const { return bodies_[i].offset + bodies_[i].size; }
   Extent Within(int b) const {
     const int64_t bottom = lowered_.origins[b].offset / unit_;
@@ -97,6 +111,35 @@ class Packer {
       extents_[conflicts_.slot(b)] =
           offset == kNowhere ? Extent()
                              : Extent{offset + own.bottom, offset + own.top};
+    }
+  }
+
+  // Streams that seldom wait for each other can share little. Each gets a band
+  // of its own, in which its buffers' conflicts are intervals.
+  void PutInBands() {
+    std::map<int, std::pair<Problem, std::vector<int>>> bands;
+    const Claim* producer = nullptr;
+    for (const Claim& claim : lowered_.problem.claims) {
+      if (!claim.shared) producer = &claim;
+      const int i = owners_[conflicts_.slot(claim.buffer)];
+      if (!claim.shared || claim.track != producer->track ||
+          bodies_[i].end > bodies_[i].first + 1) {
+        continue;
+      }
+      auto& [problem, members] = bands[claim.track];
+      problem.buffers.push_back({.lower = claim.lower,
+                                 .upper = claim.upper,
+                                 .size = bodies_[i].size});
+      members.push_back(i);
+    }
+    int64_t base = 0;
+    for (const auto& [stream, band] : bands) {
+      const absl::StatusOr<Plan> plan = Solve(
+          band.first,
+          {.time_limit = absl::ZeroDuration(), .threads = options_.threads});
+      for (int k = 0; plan.ok() && k < band.second.size(); ++k)
+        Put(band.second[k], base + plan->offsets[k]);
+      if (plan.ok()) base += plan->arena_bytes;
     }
   }
 
@@ -172,8 +215,8 @@ class Packer {
   }
 
   // Brings a body within `limit`, with all that it displaces, or changes
-  // nothing but the costs. A body that is displaced gets dearer, which breaks
-  // cycles.
+  // nothing but the costs. A body that displaces others gets dearer, which
+  // breaks cycles.
   bool Squeeze(int body, int64_t limit) {
     moved_.clear();
     std::priority_queue<std::pair<int64_t, int>> homeless;
@@ -183,7 +226,8 @@ class Packer {
       homeless.emplace(bodies_[i].size, i);
     };
     evict(body);
-    while (!homeless.empty() && moved_.size() < kMostMovesInAChain) {
+    while (!homeless.empty() && moved_.size() < kMostMovesInAChain &&
+           !Spent()) {
       const auto [size, i] = homeless.top();
       if (size > limit) break;
       homeless.pop();
@@ -196,7 +240,7 @@ class Packer {
             evict(owners_[slot]);
         }
         for (int b = bodies_[i].first; b < bodies_[i].end; ++b) {
-          costs_[conflicts_.slot(b)] += static_cast<double>(size);
+          costs_[conflicts_.slot(b)] += kCostGrowth * BaseCost(i);
         }
       }
       Put(i, offset);
@@ -207,21 +251,21 @@ class Packer {
     return false;
   }
 
-  bool Spent(absl::Time deadline) const {
+  bool Spent() const {
     if (options_.interrupt != nullptr && *options_.interrupt) return true;
-    if (options_.time_limit) return absl::Now() >= deadline;
+    if (options_.time_limit) return absl::Now() >= deadline_;
     const int64_t usual = kLeastWork + kWorkPerBuffer * std::ssize(extents_);
     return work_ > (lowered_.problem.capacity ? 4 * usual : usual);
   }
 
-  void Lower(int64_t goal, absl::Time deadline) {
+  void Lower(int64_t goal) {
     // An entry is stale once its body has moved.
     std::priority_queue<std::pair<int64_t, int>> highest;
     for (int i = 0; i < bodies_.size(); ++i) highest.emplace(Top(i), i);
     work_ = 0;
     int64_t limit = highest.top().first;
-    for (int failures = 0; !Spent(deadline) &&
-                           (failures < kMostFailures || options_.time_limit);) {
+    for (int failures = 0;
+         !Spent() && (failures < kMostFailures || options_.time_limit);) {
       const auto [top, body] = highest.top();
       if (top != Top(body)) {
         highest.pop();
@@ -242,6 +286,7 @@ class Packer {
   const GraphProblem& lowered_;
   const StreamConflicts& conflicts_;
   const SolveOptions& options_;
+  absl::Time deadline_;
   int64_t unit_;
   std::vector<Body> bodies_;
   std::vector<Extent> extents_;  // These three are by slot.
@@ -263,7 +308,7 @@ std::optional<Plan> PackStreams(const GraphProblem& lowered,
   const std::optional<StreamConflicts> conflicts =
       StreamConflicts::Create(lowered.problem);
   if (!conflicts) return std::nullopt;
-  return Packer(lowered, *conflicts, options).Run(deadline);
+  return Packer(lowered, *conflicts, options, deadline).Run();
 }
 
 }  // namespace tensorstow
