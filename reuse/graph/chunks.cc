@@ -9,6 +9,8 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "tensorstow/reuse/graph/stream_packing.h"
+#include "tensorstow/reuse/peak.h"
 
 namespace tensorstow {
 namespace {
@@ -83,7 +85,7 @@ class Spreader {
   }
 
   absl::StatusOr<ChunkedPlan> Run() && {
-    FindBounds();
+    ABSL_RETURN_IF_ERROR(FindBounds());
     for (int m = 0; m < graph_.memories.size(); ++m) {
       ABSL_RETURN_IF_ERROR(FillMemory(m));
     }
@@ -117,26 +119,35 @@ class Spreader {
     for (int b = unit.first; b < unit.end; ++b) load.Add(buffers()[b], sign);
   }
 
-  void FindBounds() {
-    LoadTree all(graph_.kernels.size());
-    for (const Unit& unit : units_) Add(all, unit, 1);
+  // The most bytes live in one memory's own blocks, or with -1 in all blocks.
+  absl::StatusOr<int64_t> MostLive(int memory) {
+    Units units;
+    for (Unit& unit : units_) {
+      if (memory < 0 || unit.memory == memory) units.push_back(&unit);
+    }
+    ABSL_ASSIGN_OR_RETURN(const Peak peak, FindPeak(ProblemOf(units, {})));
+    return peak.bytes;
+  }
+
+  absl::Status FindBounds() {
+    ABSL_ASSIGN_OR_RETURN(const int64_t all, MostLive(-1));
     int64_t capacity = 0;
     int64_t pinned_bytes = 0;
     std::vector<bool> has_room(units_.size());
     for (int m = 0; m < graph_.memories.size(); ++m) {
-      LoadTree pinned(graph_.kernels.size());
+      ABSL_ASSIGN_OR_RETURN(const int64_t pinned, MostLive(m));
       for (int u = 0; u < units_.size(); ++u) {
-        if (units_[u].memory == m) Add(pinned, units_[u], 1);
         if (MayHold(m, units_[u])) has_room[u] = true;
       }
-      result_.cannot_fit |= pinned.peak() > Capacity(m);
-      pinned_bytes += pinned.peak();
+      result_.cannot_fit |= pinned > Capacity(m);
+      pinned_bytes += pinned;
       capacity = std::min(capacity + Capacity(m), kNoLimit);
     }
     result_.lower_bound_bytes =
-        std::max({all.peak(), pinned_bytes, lowered_.clique_bytes});
+        std::max({all, pinned_bytes, lowered_.clique_bytes});
     result_.cannot_fit |= result_.lower_bound_bytes > capacity ||
                           std::ranges::count(has_room, false) > 0;
+    return absl::OkStatus();
   }
 
   absl::Status FillMemory(int m) {
@@ -195,8 +206,9 @@ class Spreader {
 
   // Places `chosen` within `limit`, dropping from it what does not fit.
   absl::Status Fit(int m, int64_t limit, bool is_all, Units& chosen) {
-    // Only a capacity, not a cap, makes any plan that fits good enough.
-    const bool minimise = is_all && !graph_.memories[m].capacity;
+    // A capacity makes the solver stop at any fit, and try much longer for one.
+    // Neither is wanted where the rest goes to another chunk anyway.
+    const bool minimise = !is_all || !graph_.memories[m].capacity;
     const auto above = [&](const Unit* unit) { return unit->top > limit; };
     while (true) {
       ABSL_RETURN_IF_ERROR(
@@ -218,9 +230,10 @@ class Spreader {
     }
   }
 
-  // Solves for `units` alone, and notes their offsets.
-  absl::Status Try(const Units& units, std::optional<int64_t> capacity) {
-    Problem part = {.capacity = capacity};
+  // The units' buffers in order, with those of `claims` that are theirs.
+  Problem ProblemOf(const Units& units,
+                    const std::vector<Claim>& claims) const {
+    Problem part;
     std::vector<int> index(buffers().size(), -1);
     for (const Unit* unit : units) {
       for (int b = unit->first; b < unit->end; ++b) {
@@ -228,7 +241,7 @@ class Spreader {
         part.buffers.push_back(buffers()[b]);
       }
     }
-    for (Claim claim : lowered_.problem.claims) {
+    for (Claim claim : claims) {
       claim.buffer = index[claim.buffer];
       if (claim.buffer >= 0) part.claims.push_back(claim);
     }
@@ -236,14 +249,27 @@ class Spreader {
       if (index[tie.buffer] < 0) continue;
       part.ties.push_back({index[tie.buffer], index[tie.base], tie.distance});
     }
+    return part;
+  }
+
+  // Solves for `units` alone, and notes their offsets.
+  absl::Status Try(const Units& units, std::optional<int64_t> capacity) {
+    Problem part = ProblemOf(units, lowered_.problem.claims);
     if (deadline_) {
       options_.time_limit =
           std::max((*deadline_ - absl::Now()) / 2, absl::ZeroDuration());
     }
-    ABSL_ASSIGN_OR_RETURN(const Plan plan, Solve(part, options_));
+    std::optional<Plan> plan;
+    if (NeedsStreamPacking(part))
+      plan = PackStreams(part, capacity.value_or(0), options_);
+    if (!plan) {
+      part.capacity = capacity;
+      ABSL_ASSIGN_OR_RETURN(plan, Solve(part, options_));
+    }
+    auto offset = plan->offsets.begin();
     for (Unit* unit : units) {
       for (int b = unit->first; b < unit->end; ++b) {
-        result_.places[b].offset = plan.offsets[index[b]];
+        result_.places[b].offset = *offset++;
       }
       unit->top = result_.places[unit->first].offset -
                   lowered_.origins[unit->first].offset + unit->bytes;

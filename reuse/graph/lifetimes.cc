@@ -202,6 +202,24 @@ class Analysis {
     return position;
   }
 
+  // Buffers of one block may overlap, and such bytes count once.
+  int64_t BytesOf(std::vector<int> buffers) const {
+    const auto place = [&](int b) {
+      return std::pair(result_.origins[b].block, result_.origins[b].offset);
+    };
+    std::ranges::sort(buffers, {}, place);
+    int64_t bytes = 0;
+    std::pair<int, int64_t> counted_to = {-1, 0};
+    for (const int b : buffers) {
+      const auto [block, offset] = place(b);
+      const int64_t from = std::max(counted_to, place(b)).second;
+      counted_to = {block,
+                    std::max(from, offset + result_.problem.buffers[b].size)};
+      bytes += counted_to.second - from;
+    }
+    return bytes;
+  }
+
   // Sets the result's clique, and returns the cut that it crosses.
   std::vector<bool> FindClique(Concurrency& concurrency,
                                const std::vector<int>& order) {
@@ -235,8 +253,8 @@ class Analysis {
           lives_[b].from_start || in_cut[StartEvent(lives_[b].producer)];
       if (!born || (deaths[b] >= 0 && in_cut[deaths[b]])) continue;
       result_.clique.push_back(b);
-      result_.clique_bytes += result_.problem.buffers[b].size;
     }
+    result_.clique_bytes = BytesOf(result_.clique);
     return in_cut;
   }
 

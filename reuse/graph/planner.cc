@@ -17,12 +17,12 @@ namespace {
 
 absl::StatusOr<Plan> PlaceInOneChunk(const GraphProblem& lowered,
                                      const SolveOptions& options) {
-  // Up to here the solver's exact search takes on a whole problem.
-  constexpr size_t kSmallProblem = 200;
   const Problem& problem = lowered.problem;
-  if (!problem.claims.empty() && problem.buffers.size() > kSmallProblem) {
-    if (std::optional<Plan> plan = PackStreams(lowered, options))
+  if (NeedsStreamPacking(problem)) {
+    if (auto plan = PackStreams(problem, lowered.clique_bytes, options)) {
+      plan->lower_bound_bytes = lowered.clique_bytes;
       return *std::move(plan);
+    }
   }
   if (lowered.clique.empty()) return Solve(problem, options);
   // On a track of its own, the clique gives the solver its bound.

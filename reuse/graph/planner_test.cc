@@ -221,10 +221,11 @@ TEST(Planner, PacksEveryRoleByEviction) {
     const absl::StatusOr<GraphProblem> lowered = AnalyzeLifetimes(graph);
     if (!lowered.ok() || lowered->problem.claims.empty()) continue;
     ++packed;
-    const Plan plan =
-        PackStreams(*lowered, {.time_limit = absl::Microseconds(200)}).value();
+    const Plan plan = PackStreams(lowered->problem, lowered->clique_bytes,
+                                  {.time_limit = absl::Microseconds(200)})
+                          .value();
     ASSERT_OK(Verify(lowered->problem, plan)) << FormatGraph(graph);
-    ASSERT_LE(plan.lower_bound_bytes, plan.arena_bytes);
+    ASSERT_LE(lowered->clique_bytes, plan.arena_bytes);
   }
   EXPECT_GT(packed, 200);
 }

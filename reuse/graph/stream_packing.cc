@@ -9,6 +9,7 @@
 #include <map>
 #include <numeric>
 #include <queue>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -50,29 +51,45 @@ struct Obstacle {
 
 class Packer {
  public:
-  Packer(const GraphProblem& lowered, const StreamConflicts& conflicts,
+  Packer(const Problem& problem, const StreamConflicts& conflicts,
          const SolveOptions& options, absl::Time deadline)
-      : lowered_(lowered),
+      : problem_(problem),
         conflicts_(conflicts),
         options_(options),
         deadline_(deadline),
-        unit_(lowered.problem.buffers[0].alignment),
-        extents_(lowered.origins.size()),
+        unit_(problem.buffers[0].alignment),
+        extents_(problem.buffers.size()),
         owners_(extents_.size()) {
+    // A block's buffers follow its first one, and are tied to that.
+    std::vector<bool> tied(extents_.size());
+    within_.resize(extents_.size());
+    for (const Tie& tie : problem.ties) {
+      tied[tie.buffer] = true;
+      within_[tie.buffer].bottom = tie.distance / unit_;
+    }
     for (int b = 0; b < extents_.size(); ++b) {
-      const int block = lowered.origins[b].block;
-      if (b == 0 || lowered.origins[b - 1].block != block) {
-        bodies_.push_back(
-            {.first = b, .size = lowered.blocks[block].layout.bytes / unit_});
+      if (!tied[b]) {
+        bodies_.push_back({.first = b});
+        within_[b].bottom = 0;
       }
       bodies_.back().end = b + 1;
       owners_[conflicts.slot(b)] = bodies_.size() - 1;
     }
+    for (Body& body : bodies_) {
+      const auto own =
+          std::span(within_).subspan(body.first, body.end - body.first);
+      const int64_t lowest = std::ranges::min(own, {}, &Extent::bottom).bottom;
+      for (int b = body.first; b < body.end; ++b) {
+        within_[b].bottom -= lowest;
+        within_[b].top = within_[b].bottom + problem.buffers[b].size / unit_;
+        body.size = std::max(body.size, within_[b].top);
+      }
+    }
     for (const int owner : owners_) costs_.push_back(BaseCost(owner));
   }
 
-  Plan Run() {
-    Plan plan = {.lower_bound_bytes = lowered_.clique_bytes};
+  Plan Run(int64_t goal) {
+    Plan plan;
     std::vector<int> order(bodies_.size());
     std::iota(order.begin(), order.end(), 0);
     std::ranges::stable_sort(order, std::greater(),
@@ -82,8 +99,7 @@ class Packer {
     for (const int i : order) {
       if (bodies_[i].offset == kNowhere) Put(i, LowestHole(i));
     }
-    const int64_t goal =
-        std::max(plan.lower_bound_bytes, lowered_.problem.capacity.value_or(0));
+    goal = std::max(goal, problem_.capacity.value_or(0));
     Lower(goal / unit_);
     for (int b = 0; b < extents_.size(); ++b) {
       const Extent& extent = extents_[conflicts_.slot(b)];
@@ -99,15 +115,11 @@ class Packer {
     return std::sqrt(static_cast<double>(bodies_[i].size));
   }
   int64_t Top(int i) const { return bodies_[i].offset + bodies_[i].size; }
-  Extent Within(int b) const {
-    const int64_t bottom = lowered_.origins[b].offset / unit_;
-    return {bottom, bottom + lowered_.problem.buffers[b].size / unit_};
-  }
 
   void Put(int i, int64_t offset) {
     bodies_[i].offset = offset;
     for (int b = bodies_[i].first; b < bodies_[i].end; ++b) {
-      const Extent own = Within(b);
+      const Extent own = within_[b];
       extents_[conflicts_.slot(b)] =
           offset == kNowhere ? Extent()
                              : Extent{offset + own.bottom, offset + own.top};
@@ -119,7 +131,7 @@ class Packer {
   void PutInBands() {
     std::map<int, std::pair<Problem, std::vector<int>>> bands;
     const Claim* producer = nullptr;
-    for (const Claim& claim : lowered_.problem.claims) {
+    for (const Claim& claim : problem_.claims) {
       if (!claim.shared) producer = &claim;
       const int i = owners_[conflicts_.slot(claim.buffer)];
       if (!claim.shared || claim.track != producer->track ||
@@ -169,7 +181,7 @@ class Packer {
     obstacles_.clear();
     highest_ = 0;
     for (int b = bodies_[i].first; b < bodies_[i].end; ++b) {
-      const Extent own = Within(b);
+      const Extent own = within_[b];
       conflicts_.ForEach(conflicts_.slot(b), [&](int slot) {
         ++work_;
         const Extent& other = extents_[slot];
@@ -255,7 +267,7 @@ class Packer {
     if (options_.interrupt != nullptr && *options_.interrupt) return true;
     if (options_.time_limit) return absl::Now() >= deadline_;
     const int64_t usual = kLeastWork + kWorkPerBuffer * std::ssize(extents_);
-    return work_ > (lowered_.problem.capacity ? 4 * usual : usual);
+    return work_ > (problem_.capacity ? 4 * usual : usual);
   }
 
   void Lower(int64_t goal) {
@@ -283,12 +295,13 @@ class Packer {
     }
   }
 
-  const GraphProblem& lowered_;
+  const Problem& problem_;
   const StreamConflicts& conflicts_;
   const SolveOptions& options_;
   absl::Time deadline_;
   int64_t unit_;
   std::vector<Body> bodies_;
+  std::vector<Extent> within_;   // By buffer: its place in its body.
   std::vector<Extent> extents_;  // These three are by slot.
   std::vector<int> owners_;
   std::vector<double> costs_;
@@ -301,14 +314,14 @@ class Packer {
 
 }  // namespace
 
-std::optional<Plan> PackStreams(const GraphProblem& lowered,
+std::optional<Plan> PackStreams(const Problem& problem, int64_t goal,
                                 const SolveOptions& options) {
   const absl::Time deadline =
       absl::Now() + options.time_limit.value_or(absl::InfiniteDuration());
   const std::optional<StreamConflicts> conflicts =
-      StreamConflicts::Create(lowered.problem);
+      StreamConflicts::Create(problem);
   if (!conflicts) return std::nullopt;
-  return Packer(lowered, *conflicts, options, deadline).Run();
+  return Packer(problem, *conflicts, options, deadline).Run(goal);
 }
 
 }  // namespace tensorstow

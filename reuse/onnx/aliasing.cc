@@ -137,6 +137,7 @@ void AddViews(const LoweredModel& model, AliasFilter filter,
   std::vector<int> root(graph.tensors.size());
   std::iota(root.begin(), root.end(), 0);
   std::vector<bool> has_address;
+  has_address.reserve(root.size());
   for (const GraphTensor& tensor : graph.tensors) {
     has_address.push_back(tensor.space != TensorSpace::kArena);
   }

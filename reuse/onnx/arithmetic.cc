@@ -51,7 +51,7 @@ std::optional<Number> Arithmetic::Cast(const Number& a) const {
     return Number::Real(static_cast<float>(a.lo()), static_cast<float>(a.hi()));
   }
   if (type_ == kFloat64) return a;
-  const Number whole = Round(a, std::trunc);
+  Number whole = Round(a, std::trunc);
   if (type_ == kInt64 || !whole.whole()->cause().empty()) return whole;
   // A number that wraps around is left unknown.
   const bool is_signed = type.kind == ElementType::kSigned;

@@ -23,7 +23,8 @@ namespace tensorstow::onnx_import {
 namespace {
 
 void SetShape(Operation& op, Shape shape) {
-  for (TensorInfo& output : op.outputs) output.shape = shape;
+  for (int i = 1; i < op.outputs.size(); ++i) op.outputs[i].shape = shape;
+  op.outputs[0].shape = std::move(shape);
 }
 
 void Reshape(Operation& op) {
