@@ -42,7 +42,7 @@ class CutFinder {
   std::vector<bool> TakeCut() { return std::move(in_cut_); }
 
  private:
-  static constexpr int64_t kWorkPerEvent = 400;
+  static constexpr int64_t kWorkPerEvent = 1000;
 
   struct Node {
     int64_t spare = 0;
@@ -58,14 +58,16 @@ class CutFinder {
 
   // Searches breadth first for spare bytes, and returns whether it moved any.
   bool Search(int needy) {
-    bool moved = false;
     queue_.clear();
     ++search_;
     Reach(needy, -1);
-    for (int i = 0; i < queue_.size() && nodes_[needy].spare < 0; ++i) {
+    for (int i = 0; i < queue_.size(); ++i) {
       const int event = queue_[i];
       const Node& node = nodes_[event];
-      if (node.spare > 0) moved |= Move(event, needy);
+      if (node.spare > 0) {
+        Move(event, needy);
+        return true;
+      }
       for (int e = node.first_in; e >= 0; e = edges_[e].next_in) {
         Reach(edges_[e].from, e);
       }
@@ -73,7 +75,7 @@ class CutFinder {
         if (edges_[e].flow > 0) Reach(edges_[e].to, e);
       }
     }
-    return moved;
+    return false;
   }
 
   void Reach(int event, int via) {
@@ -85,8 +87,10 @@ class CutFinder {
     queue_.push_back(event);
   }
 
-  bool Move(int giver, int needy) {
-    int64_t bytes = std::min(nodes_[giver].spare, -nodes_[needy].spare);
+  void Move(int giver, int needy) {
+    // Taking more than is needed spares the stream its next few searches.
+    const int64_t spare = nodes_[giver].spare;
+    int64_t bytes = std::min(spare, spare / 2 - nodes_[needy].spare);
     for (int event = giver; event != needy; --work_) {
       const Edge& edge = edges_[nodes_[event].via];
       if (edge.to == event) bytes = std::min(bytes, edge.flow);
@@ -99,7 +103,6 @@ class CutFinder {
     }
     nodes_[giver].spare -= bytes;
     nodes_[needy].spare += bytes;
-    return bytes > 0;
   }
 
   std::vector<Node> nodes_;

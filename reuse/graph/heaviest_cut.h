@@ -26,7 +26,7 @@ struct Release {
 // change in live bytes. `order` is legal, and quickest if the streams advance
 // together in it.
 //
-// The work is capped at a few hundred steps for each event. Past that, the set
+// The work is capped at a thousand steps for each event. Past that, the set
 // is still such a set, but perhaps not the heaviest.
 std::vector<bool> HeaviestCut(const KernelSchedule& schedule,
                               const std::vector<int>& order,

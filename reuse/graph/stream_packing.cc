@@ -22,7 +22,7 @@ namespace {
 constexpr int64_t kNowhere = -1;
 // The default effort of lowering, in conflicts visited.
 constexpr int64_t kLeastWork = 50'000'000;
-constexpr int64_t kWorkPerBuffer = 700;
+constexpr int64_t kWorkPerBuffer = 1500;
 constexpr int kMostMovesInAChain = 3000;
 constexpr double kCostGrowth = 4;
 constexpr int kMostFailures = 8;
@@ -283,7 +283,9 @@ class Packer {
         highest.pop();
         continue;
       }
-      if (top <= goal) return;
+      // The default effort is not spent on the last half percent.
+      const bool must_reach = options_.time_limit || problem_.capacity;
+      if (top <= goal + (must_reach ? 0 : goal / 200)) return;
       if (top <= limit) limit = std::max(goal, top - 1 - (top - goal) / 8);
       if (!Squeeze(body, limit)) {
         limit = (limit + top - 1) / 2;
