@@ -162,6 +162,32 @@ TEST(Solve, ImprovesALargeProblemOnAnyThreads) {
   EXPECT_EQ(*Solve(problem, {.threads = 4}), plan);
 }
 
+TEST(Solve, StreamsThatNeverMeetEachGetTheirOwnBytes) {
+  Problem problem;
+  int64_t needed = 0;
+  for (int track = 0; track < 3; ++track) {
+    const Problem stream = RandomIntervals(
+        SeededDraw(track), {.buffers = 1000, .times = 1000, .largest = 100});
+    needed += Solve(stream)->arena_bytes;
+    for (const Buffer& buffer : stream.buffers) {
+      if (buffer.lower == buffer.upper) continue;
+      const int index = static_cast<int>(problem.buffers.size());
+      problem.buffers.push_back({.size = buffer.size});
+      problem.claims.push_back({index, track, buffer.lower, buffer.lower + 1});
+      for (int other = 0; other < 3; ++other) {
+        problem.claims.push_back(
+            other == track
+                ? Claim{index, other, buffer.lower, buffer.upper, true}
+                : Claim{index, other, 0, 1000, true});
+      }
+    }
+  }
+  problem.capacity = needed + needed / 20;
+  ASSERT_OK_AND_ASSIGN(const Plan plan, Solve(problem));
+  EXPECT_OK(Verify(problem, plan));
+  EXPECT_GE(plan.arena_bytes, needed);
+}
+
 TEST(Solve, MatchesBruteForceWithEveryConstraintKind) {
   int solved = 0;
   for (int seed = 0; seed < 3000; ++seed) {

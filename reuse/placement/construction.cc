@@ -12,7 +12,7 @@
 namespace tensorstow::placement {
 namespace {
 
-enum class Method { kFirstFit, kSkyline, kFullestFirst };
+enum class Method { kFirstFit, kSkyline, kFullestFirst, kBands };
 
 // Items go in order of length^of_length * size^of_size * e^noise, or else in
 // order of their starts, and then of that.
@@ -36,7 +36,54 @@ constexpr Recipe kFirstRecipes[] = {
     {Method::kFirstFit, 1, 1},
 };
 
-Recipe ChooseRecipe(int index, Random& random) {
+// Where tracks rule, the timeline says little.
+constexpr Recipe kFirstRecipesWithTracks[] = {
+    {Method::kFirstFit, kTieBreak, 1},
+    {Method::kBands, 1, 1},
+};
+
+// Each item as the claim that it shares on the track where it has one of its
+// own: for a stream's tensor, its life on that stream.
+Model AtHome(const Model& model) {
+  Model home = {.cells = model.cells, .timeline_cells = model.cells};
+  for (int i = 0; i < model.size(); ++i) {
+    Piece box = model.BoxOf(i);
+    for (const Piece& piece : model.PiecesOf(i)) {
+      if (piece.track != kTimeline &&
+          box.track == (piece.shared ? piece.track : kTimeline)) {
+        box = {piece.lower, piece.upper, 0, std::max(box.top, piece.top),
+               false,       piece.track};
+      }
+    }
+    Item item = model.items[i];
+    item.fixed = kNoOffset;
+    home.Add(item, {&box, box.lower < box.upper ? 1U : 0U});
+  }
+  return home;
+}
+
+// Streams that seldom wait for each other can share little, so each gets a
+// band.
+Offsets PlaceInBands(const Model& model, Effort& effort) {
+  const Model home = AtHome(model);
+  const Offsets offsets = Construct(home, 0, effort);
+  return FirstFit(model,
+                  OrderBy(model.size(),
+                          [&](int i) {
+                            return std::pair(home.PiecesOf(i).empty()
+                                                 ? kTimeline
+                                                 : home.PiecesOf(i)[0].track,
+                                             offsets[i]);
+                          }),
+                  effort);
+}
+
+Recipe ChooseRecipe(const Model& model, int index, Random& random) {
+  if (model.has_tracks()) {
+    if (index < std::ssize(kFirstRecipesWithTracks))
+      return kFirstRecipesWithTracks[index];
+    index -= std::ssize(kFirstRecipesWithTracks);
+  }
   if (index < std::ssize(kFirstRecipes)) return kFirstRecipes[index];
   return {.method = static_cast<Method>(random.Below(3)),
           .of_length = random.Fraction(),
@@ -48,7 +95,8 @@ Recipe ChooseRecipe(int index, Random& random) {
 
 Offsets Construct(const Model& model, int recipe, Effort& effort) {
   Random random(recipe);
-  const Recipe chosen = ChooseRecipe(recipe, random);
+  const Recipe chosen = ChooseRecipe(model, recipe, random);
+  if (chosen.method == Method::kBands) return PlaceInBands(model, effort);
   std::vector<int> order = OrderBy(model.size(), [&](int item) {
     const Piece box = model.BoxOf(item);
     const double weight =
@@ -65,7 +113,7 @@ Offsets Construct(const Model& model, int recipe, Effort& effort) {
                          }) > 0;
   Offsets offsets =
       Skyline(model, order, chosen.method == Method::kFullestFirst, effort);
-  if (!any_fixed && model.timeline_cells == model.cells) return offsets;
+  if (!any_fixed && !model.has_tracks()) return offsets;
   return FirstFit(
       model, OrderBy(model.size(), [&](int i) { return offsets[i]; }), effort);
 }

@@ -3,29 +3,12 @@
 #include <algorithm>
 
 namespace tensorstow::placement {
-namespace {
-
-// The nodes that make up a piece's range of cells.
-void ForCover(auto& nodes, const Piece& piece, auto visit) {
-  const size_t leaves = nodes.size() / 2;
-  for (size_t lower = piece.lower + leaves, upper = piece.upper + leaves;
-       lower < upper; lower /= 2, upper /= 2) {
-    if (lower % 2 == 1) visit(nodes[lower++]);
-    if (upper % 2 == 1) visit(nodes[--upper]);
-  }
-}
-
-// The nodes above a piece's first cell.
-void ForPath(auto& nodes, const Piece& piece, auto visit) {
-  for (size_t node = piece.lower + nodes.size() / 2; node > 0; node /= 2) {
-    visit(nodes[node]);
-  }
-}
-
-}  // namespace
 
 Occupancy::Occupancy(const Model& model, Effort& effort)
-    : model_(model), effort_(effort), exclusive_(2 * model.cells) {
+    : model_(model),
+      effort_(effort),
+      longest_(model),
+      exclusive_(2 * model.cells) {
   if (std::ranges::any_of(model.pieces, &Piece::shared)) {
     shared_.resize(exclusive_.size());
   }
@@ -57,11 +40,16 @@ void Occupancy::Place(int item, int64_t offset) {
   for (const Piece& piece : model_.PiecesOf(item)) {
     auto& nodes = piece.shared ? shared_ : exclusive_;
     const Range range = {offset + piece.bottom, offset + piece.top};
-    ForCover(nodes, piece, [&](Node& node) { Insert(node.covering, range); });
+    ForCover(model_.cells, piece.lower, piece.upper,
+             [&](size_t node) { Insert(nodes[node].covering, range); });
     // What starts below a node includes what starts below its children.
     bool fresh = true;
-    ForPath(nodes, piece,
-            [&](Node& node) { fresh = fresh && Insert(node.starting, range); });
+    const int longest_asker =
+        std::max(longest_.Near(piece, false),
+                 piece.shared ? 0 : longest_.Near(piece, true));
+    ForPath(model_.cells, piece.lower, longest_asker, [&](size_t node) {
+      fresh = fresh && Insert(nodes[node].starting, range);
+    });
   }
 }
 
@@ -73,12 +61,15 @@ void Occupancy::FindObstacles(int item) {
       if (ranges.empty()) return;
       cursors_.push_back({-1, ranges.data(), &ranges.back() + 1, &piece});
     };
-    const auto search = [&](const std::vector<Node>& nodes) {
-      ForPath(nodes, piece, [&](const Node& node) { add(node.covering); });
-      ForCover(nodes, piece, [&](const Node& node) { add(node.starting); });
+    const auto search = [&](const std::vector<Node>& nodes, bool shared) {
+      if (longest_.Near(piece, shared) == 0) return;
+      ForPath(model_.cells, piece.lower, longest_.Near(piece, shared),
+              [&](size_t node) { add(nodes[node].covering); });
+      ForCover(model_.cells, piece.lower, piece.upper,
+               [&](size_t node) { add(nodes[node].starting); });
     };
-    search(exclusive_);
-    if (!piece.shared && !shared_.empty()) search(shared_);
+    search(exclusive_, false);
+    if (!piece.shared) search(shared_, true);
   }
 }
 

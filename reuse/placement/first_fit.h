@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
+#include "tensorstow/reuse/placement/cell_tree.h"
 #include "tensorstow/reuse/placement/effort.h"
 #include "tensorstow/reuse/placement/model.h"
 
@@ -34,7 +35,8 @@ class Occupancy {
   };
   using Ranges = absl::InlinedVector<Range, 1>;  // Ascending, and not touching.
 
-  // Two ranges of cells meet if and only if one covers the other's first cell.
+  // The bytes of the pieces that have the node in their cover, and on their
+  // path.
   struct Node {
     Ranges covering, starting;
   };
@@ -53,6 +55,7 @@ class Occupancy {
 
   const Model& model_;
   Effort& effort_;
+  LongestPieces longest_;
   std::vector<Node> exclusive_, shared_;
   std::vector<Cursor> cursors_;
 };

@@ -6,7 +6,6 @@
 #include "tensorstow/reuse/placement/glue.h"
 #include "tensorstow/reuse/placement/order.h"
 #include "tensorstow/reuse/placement/peak_first.h"
-#include "tensorstow/reuse/placement/repair.h"
 
 namespace tensorstow::placement {
 namespace {
@@ -29,33 +28,50 @@ void Incumbent::Merge(const Incumbent& other) {
   bytes = other.bytes;
 }
 
-Lane::Lane(const Model& model, const ConflictGraph* graph, int index, int lanes)
-    : model_(model),
-      graph_(graph),
+Indexes::Indexes(const Model& model) : model_(model) {
+  Effort effort(0);
+  if (ConflictGraph::IsSmall(model)) graph_.emplace(model, effort);
+}
+
+const Neighbours& Indexes::neighbours() const {
+  std::call_once(built_, [this] { neighbours_.emplace(model_); });
+  return *neighbours_;
+}
+
+Lane::Lane(const Indexes& indexes, int index, int lanes)
+    : indexes_(indexes),
+      model_(indexes.model()),
+      graph_(indexes.graph()),
       index_(index),
       lanes_(lanes),
-      granule_(graph != nullptr ? graph->granule : Granule(model)),
+      granule_(graph_ != nullptr ? graph_->granule : Granule(model_)),
       random_(index),
       next_recipe_(1 + index),
       drafts_(index / 2) {
-  if (graph == nullptr) {
-    // Repair is for what remains once whole plans stop improving.
-    strategies_ = {{&Lane::Build, 2},
-                   {&Lane::RepairTop, 1, int64_t{3000} * model.size()}};
+  const int64_t items = model_.size();
+  if (graph_ == nullptr) {
+    // Whole plans go further at first. With tracks, only the first few do.
+    strategies_ = {{&Lane::Build, 2}, {&Lane::Evict, 1, 2000 * items}};
+    if (model_.has_tracks()) {
+      strategies_ = {{&Lane::Build, 1, index == 0 ? 0 : 10'000 * items},
+                     {&Lane::Evict, 30}};
+    }
     return;
   }
-  search_.emplace(*graph, random_.Seed());
+  search_.emplace(*graph_, random_.Seed());
   // The searches learn as they go, so each is concentrated in few lanes.
   switch (index % 4) {
     case 0:
       strategies_ = {{&Lane::SearchForGoal, 4},
-                     {&Lane::SearchForProof, 1, 20'000 * model.size()}};
+                     {&Lane::SearchForProof, 1, 20'000 * items}};
       break;
     case 1:
       strategies_ = {{&Lane::GlueForGoal, 1}, {&Lane::GlueForLess, 1}};
+      if (model_.has_tracks()) strategies_ = {{&Lane::Evict, 1}};
       break;
     case 2:
-      strategies_ = {{&Lane::Build, 1}, {&Lane::RebuildTop, 6}};
+      strategies_ = {
+          {&Lane::Build, 1}, {&Lane::RebuildTop, 6}, {&Lane::Evict, 2}};
       break;
     default:
       strategies_ = {
@@ -78,8 +94,11 @@ const Incumbent& Lane::Run(const Incumbent& shared, int64_t goal, int64_t work,
     Effort effort(granted - spent_ + Allowance(model_), stop);
     steps_ = ++strategy.steps;
     effort.Spend(200);
+    const int64_t before = best_.bytes;
     (this->*strategy.step)(effort);
-    strategy.spent += effort.spent();
+    // What works gets more turns.
+    strategy.spent +=
+        best_.bytes < before ? effort.spent() / 8 : effort.spent();
     spent_ += effort.spent();
   }
   return best_;
@@ -215,11 +234,14 @@ void Lane::RebuildTop(Effort& effort) {
   }
 }
 
-void Lane::RepairTop(Effort& effort) {
-  if (Repair(model_, HighestItem(), SomewhatLower(), best_.offsets, random_,
-             effort)) {
-    best_.bytes = ArenaBytes(model_, best_.offsets);
-  }
+void Lane::Evict(Effort& effort) {
+  const bool fresh = !evictor_;
+  if (fresh) evictor_.emplace(model_, indexes_.neighbours(), random_.Seed());
+  if (fresh || evictor_->bytes() > best_.bytes) evictor_->Load(best_.offsets);
+  effort.Spend(30 * model_.size());
+  evictor_->Lower(
+      Goal(), std::max(500 * int64_t{model_.size()}, 2 * kMillisecond), effort);
+  Offer(evictor_->offsets());
 }
 
 }  // namespace tensorstow::placement

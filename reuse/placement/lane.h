@@ -6,12 +6,15 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <mutex>
 #include <optional>
 #include <vector>
 
 #include "tensorstow/reuse/placement/conflict_graph.h"
 #include "tensorstow/reuse/placement/effort.h"
+#include "tensorstow/reuse/placement/eviction.h"
 #include "tensorstow/reuse/placement/model.h"
+#include "tensorstow/reuse/placement/neighbours.h"
 #include "tensorstow/reuse/placement/random.h"
 #include "tensorstow/reuse/placement/search.h"
 
@@ -27,11 +30,28 @@ struct Incumbent {
   void Merge(const Incumbent& other);
 };
 
-// Thread-compatible. Lanes may share a model and a graph, which outlive them.
+// What the lanes of one model share. The model outlives it.
+class Indexes {
+ public:
+  explicit Indexes(const Model& model);
+
+  const Model& model() const { return model_; }
+  // Null if the model is too large for one.
+  const ConflictGraph* graph() const { return graph_ ? &*graph_ : nullptr; }
+  // Built on first use. Thread-safe.
+  const Neighbours& neighbours() const;
+
+ private:
+  const Model& model_;
+  std::optional<ConflictGraph> graph_;
+  mutable std::once_flag built_;
+  mutable std::optional<Neighbours> neighbours_;
+};
+
+// Thread-compatible. The indexes outlive it.
 class Lane {
  public:
-  // `graph` is null if the model is too large for one.
-  Lane(const Model& model, const ConflictGraph* graph, int index, int lanes);
+  Lane(const Indexes& indexes, int index, int lanes);
 
   // Improves on `shared` until it is within `goal`, or proved optimal, or
   // `work` is done. The last step may run over.
@@ -54,7 +74,7 @@ class Lane {
   void GlueForGoal(Effort& effort) { SearchGlued(Goal(), effort); }
   void GlueForLess(Effort& effort) { SearchGlued(SomewhatLower(), effort); }
   void RebuildTop(Effort& effort);
-  void RepairTop(Effort& effort);
+  void Evict(Effort& effort);
 
   void SearchGlued(int64_t target, Effort& effort);
   void StartDraft(Effort& effort);
@@ -68,6 +88,7 @@ class Lane {
   void Offer(const Offsets& offsets);
   void Prove(int64_t bound);
 
+  const Indexes& indexes_;
   const Model& model_;
   const ConflictGraph* graph_;
   const int index_;
@@ -75,6 +96,7 @@ class Lane {
   const int64_t granule_;
   Random random_;
   std::optional<Search> search_;
+  std::optional<Evictor> evictor_;
   std::vector<Strategy> strategies_;
   int64_t steps_ = 0;  // Of the running strategy, this one included.
 

@@ -22,6 +22,8 @@ namespace tensorstow::placement {
 inline constexpr int64_t kUnreachable = int64_t{1} << 62;
 inline constexpr int64_t kNoOffset = -1;
 
+inline constexpr int kTimeline = -1;  // The track of the lifetimes.
+
 using Offsets = std::vector<int64_t>;  // One for each item.
 
 struct Piece {
@@ -30,6 +32,7 @@ struct Piece {
   int64_t bottom = 0;  // The bytes [bottom, top), from the item's offset.
   int64_t top = 0;
   bool shared = false;
+  int track = kTimeline;
 
   int64_t size() const { return top - bottom; }
 };
@@ -63,6 +66,7 @@ struct Model {
   std::vector<Piece> pieces;
 
   int size() const { return static_cast<int>(items.size()); }
+  bool has_tracks() const { return timeline_cells < cells; }
   std::span<const Piece> PiecesOf(int item) const {
     return std::span(pieces).subspan(items[item].first_piece,
                                      items[item].piece_count);

@@ -7,7 +7,6 @@
 #include <utility>
 #include <vector>
 
-#include "tensorstow/reuse/placement/conflict_graph.h"
 #include "tensorstow/reuse/placement/construction.h"
 #include "tensorstow/reuse/placement/parallel.h"
 #include "tensorstow/reuse/placement/parts.h"
@@ -32,7 +31,7 @@ int64_t DefaultEffort(const Model& model, int64_t bytes, int64_t bound,
   const int64_t pieces = std::ssize(model.pieces);
   const int64_t usual =
       std::clamp(5 * pieces, int64_t{200}, int64_t{1600}) * kMillisecond;
-  const int64_t effort = std::max(usual, 4200 * pieces);
+  const int64_t effort = std::max(usual, int64_t{4200} * model.size());
   if (must_fit) return effort + 15 * usual;
   // Less effort where less can be gained: under 0.01%, and under 0.3%.
   const int64_t gap = bytes - bound;
@@ -45,15 +44,15 @@ int64_t DefaultEffort(const Model& model, int64_t bytes, int64_t bound,
 class Race {
  public:
   Race(const Model& model, const PortfolioOptions& options)
-      : model_(model), options_(options) {
-    Effort effort(0);
-    if (ConflictGraph::IsSmall(model)) graph_.emplace(model, effort);
+      : model_(model), options_(options), indexes_(model) {
     int lanes =
         options.timed ? std::max(kLanes, ThreadCount(options.threads)) : kLanes;
-    if (model.pieces.size() > kHugePieces) lanes = 2;
+    if (model.pieces.size() > kHugePieces ||
+        (model.has_tracks() && indexes_.graph() == nullptr))
+      lanes = 2;
     lanes_.reserve(lanes);
     for (int i = 0; i < lanes; ++i) {
-      lanes_.emplace_back(model, graph_ ? &*graph_ : nullptr, i, lanes);
+      lanes_.emplace_back(indexes_, i, lanes);
     }
   }
 
@@ -62,7 +61,8 @@ class Race {
   int64_t RunRound(Incumbent& best, int64_t goal) {
     const int count = static_cast<int>(lanes_.size());
     const int64_t budget = std::max(
-        spent_ / count / 12, (graph_ ? 4000 : 600) * std::ssize(model_.pieces));
+        spent_ / count / 12,
+        int64_t{indexes_.graph() != nullptr ? 4000 : 600} * model_.size());
     std::vector<const Incumbent*> results(count);
     std::vector<int64_t> spent(count);
     const auto finished = [&](int i) {
@@ -88,7 +88,7 @@ class Race {
  private:
   const Model& model_;
   const PortfolioOptions& options_;
-  std::optional<ConflictGraph> graph_;
+  const Indexes indexes_;
   std::vector<Lane> lanes_;
   int64_t spent_ = 0;
 };

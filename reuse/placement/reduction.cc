@@ -12,8 +12,6 @@
 namespace tensorstow::placement {
 namespace {
 
-constexpr int kTimeline = -1;  // Sorts before the tracks.
-
 // Gathers pieces with their times, and then numbers the cells.
 class PieceList {
  public:
@@ -22,6 +20,7 @@ class PieceList {
   void Add(int item, int track, int64_t lower, int64_t upper, Piece piece) {
     if (lower == upper || piece.size() == 0) return;
     piece.top = (piece.top + unit_ - 1) / unit_ * unit_;
+    piece.track = track;
     const int index = static_cast<int>(pieces_.size());
     events_.push_back({lower, track, 2 * index});
     events_.push_back({upper, track, 2 * index + 1});
@@ -96,8 +95,8 @@ void AppendUnion(std::span<Piece> pieces, std::vector<Piece>& out) {
     if (next != pieces.end()) top = std::min(top, next->bottom);
     std::ranges::sort(active, {}, &Piece::lower);
     for (size_t i = 0; i < active.size();) {
-      Piece run = {active[i].lower, active[i].upper, bottom, top,
-                   active[i].shared};
+      Piece run = {active[i].lower,  active[i].upper, bottom, top,
+                   active[i].shared, active[i].track};
       for (; i < active.size() && active[i].lower <= run.upper; ++i) {
         run.upper = std::max(run.upper, active[i].upper);
       }

@@ -6,11 +6,11 @@
 
 #include "tensorstow/base/testing.h"
 #include "tensorstow/reuse/placement/construction.h"
+#include "tensorstow/reuse/placement/eviction.h"
 #include "tensorstow/reuse/placement/first_fit.h"
 #include "tensorstow/reuse/placement/glue.h"
 #include "tensorstow/reuse/placement/parts.h"
 #include "tensorstow/reuse/placement/peak_first.h"
-#include "tensorstow/reuse/placement/repair.h"
 #include "tensorstow/reuse/testing/brute_force.h"
 #include "tensorstow/reuse/testing/reduced_problem.h"
 
@@ -83,27 +83,22 @@ TEST(Glue, PlansOfTheGluedModelArePlansOfTheOriginal) {
   EXPECT_GT(glued_away, 3000);
 }
 
-TEST(Repair, KeepsThePlanValidAndLowersTheItem) {
-  int repaired = 0;
+TEST(Evictor, KeepsThePlanValidAndLowersIt) {
+  int lowered = 0;
   for (int seed = 0; seed < 200; ++seed) {
     const ReducedProblem reduced = ReducedProblem::Random(seed, kMedium);
     const Model& model = reduced.model();
-    Random random(seed);
-    Effort effort(INT64_MAX);
+    Effort effort(kMillisecond);
     const Offsets before = Construct(model, 3, effort);
-    const int64_t target = ArenaBytes(model, before) - 1;
-    int item = 0;
-    while (before[item] + model.items[item].height <= target) ++item;
-    Offsets offsets = before;
-    if (!Repair(model, item, target, offsets, random, effort)) {
-      EXPECT_EQ(offsets, before);
-      continue;
-    }
-    ++repaired;
-    EXPECT_LE(offsets[item] + model.items[item].height, target);
-    EXPECT_LE(reduced.Verified(offsets), target + 1);
+    const Neighbours neighbours(model);
+    Evictor evictor(model, neighbours, seed);
+    evictor.Load(before);
+    evictor.Lower(0, kMillisecond, effort);
+    EXPECT_EQ(reduced.Verified(evictor.offsets()), evictor.bytes());
+    EXPECT_LE(evictor.bytes(), ArenaBytes(model, before));
+    lowered += evictor.bytes() < ArenaBytes(model, before) ? 1 : 0;
   }
-  EXPECT_GT(repaired, 40);
+  EXPECT_GT(lowered, 60);
 }
 
 TEST(PlacePeakFirst, ItsPlansAreValidAndItsBoundsAreTrue) {
