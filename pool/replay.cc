@@ -65,6 +65,25 @@ absl::StatusOr<uint64_t> PeakLiveBytes(const Trace& trace) {
   return PeakOf(trace, EventsOf(trace));
 }
 
+std::vector<int64_t> CloseGaps(const Trace& trace,
+                               const std::vector<uint64_t>& addresses,
+                               uint64_t kept_gap) {
+  std::vector<size_t> order;
+  for (size_t i = 0; i < trace.size(); ++i) {
+    if (addresses[i] != 0) order.push_back(i);
+  }
+  std::ranges::sort(order, {}, [&](size_t i) { return addresses[i]; });
+  std::vector<int64_t> offsets(trace.size());
+  uint64_t end = 0;
+  uint64_t closed = 0;
+  for (const size_t i : order) {
+    if (end == 0 || addresses[i] > end + kept_gap) closed += addresses[i] - end;
+    offsets[i] = addresses[i] - closed;
+    end = std::max(end, addresses[i] + trace[i].size);
+  }
+  return offsets;
+}
+
 absl::StatusOr<ReplayResult> Replay(const Trace& trace, Pool& pool,
                                     ReplayContents contents) {
   if (contents != ReplayContents::kUntouched && !pool.host_accessible()) {
@@ -73,6 +92,7 @@ absl::StatusOr<ReplayResult> Replay(const Trace& trace, Pool& pool,
   const std::vector<TraceEvent> events = EventsOf(trace);
   ReplayResult result;
   ABSL_ASSIGN_OR_RETURN(result.peak_live_bytes, PeakOf(trace, events));
+  result.addresses.resize(trace.size());
   std::vector<void*> blocks(trace.size());
   const absl::Cleanup free_the_rest = [&] {
     for (void* block : blocks) pool.Free(block).IgnoreError();
@@ -91,6 +111,7 @@ absl::StatusOr<ReplayResult> Replay(const Trace& trace, Pool& pool,
       }
       ABSL_ASSIGN_OR_RETURN(block, allocated);
       ++result.allocations;
+      result.addresses[event.block] = ToAddress(block);
       if (contents == ReplayContents::kTouched) Touch(block, row.size);
       if (contents == ReplayContents::kChecked)
         Fill(block, row.size, PatternOf(event.block));

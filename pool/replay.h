@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -32,6 +33,8 @@ struct ReplayResult {
   // The time of the last event that called the backing.
   std::optional<int64_t> last_backing_call_event;
   double seconds = 0;
+  // One for each block of the trace. Zero if it was given no memory.
+  std::vector<uint64_t> addresses;
 };
 
 // Replays on the calling thread, in order of time, and frees every block. The
@@ -40,6 +43,12 @@ struct ReplayResult {
 absl::StatusOr<ReplayResult> Replay(
     const Trace& trace, Pool& pool,
     ReplayContents contents = ReplayContents::kUntouched);
+
+// Each block's address, less all the bytes below it that no block ever used,
+// except for gaps of up to `kept_gap` bytes. Zero for an address of zero.
+std::vector<int64_t> CloseGaps(const Trace& trace,
+                               const std::vector<uint64_t>& addresses,
+                               uint64_t kept_gap);
 
 // A clock that stands still, so that no memory is ever idle.
 inline std::chrono::steady_clock::time_point FrozenClock() { return {}; }

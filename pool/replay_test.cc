@@ -39,6 +39,13 @@ TEST(ReplayTest, ARefusalNamesItsEventAndLeavesNothingLive) {
               FailsWith("overflow"));
 }
 
+TEST(ReplayTest, ClosesOnlyWideGapsThatNoBlockUsed) {
+  const Trace trace = {
+      {0, 1, 10}, {0, 1, 100}, {1, 2, 10}, {0, 1, 0}, {1, 2, 5}};
+  EXPECT_THAT(CloseGaps(trace, {9000, 1000, 1050, 0, 1128}, 64),
+              testing::ElementsAre(133, 0, 50, 0, 128));
+}
+
 TEST(ReplayTest, RepeatingStepsStopCallingTheBacking) {
   // Activations pile up and then unwind, with a temporary beside each.
   constexpr int kLayers = 50;

@@ -11,7 +11,8 @@
 
 namespace tensorstow {
 
-absl::StatusOr<Trace> ParseTrace(std::string_view csv) {
+absl::StatusOr<Trace> ParseTrace(std::string_view csv,
+                                 std::vector<std::string>* ids) {
   ABSL_ASSIGN_OR_RETURN(auto reader, LifetimeCsvReader::Open(csv));
   const CsvReader& table = reader.csv();
   const std::optional<int> alignments = table.Find({"alignment"});
@@ -32,6 +33,7 @@ absl::StatusOr<Trace> ParseTrace(std::string_view csv) {
     }
     block.thread = thread.value_or(0);
     trace.push_back(block);
+    if (ids != nullptr) ids->push_back(row.id);
   }
   ABSL_RETURN_IF_ERROR(reader.status());
   return trace;

@@ -35,8 +35,9 @@ struct TraceEvent {
 };
 
 // Reads the columns id, lower, upper and size, and alignment and thread if
-// they are there. Errors name the line.
-absl::StatusOr<Trace> ParseTrace(std::string_view csv);
+// they are there. Errors name the line. `ids`, if given, gets each block's id.
+absl::StatusOr<Trace> ParseTrace(std::string_view csv,
+                                 std::vector<std::string>* ids = nullptr);
 std::string FormatTrace(const Trace& trace);
 
 // The events in order of time, frees first. A block that is never live, with

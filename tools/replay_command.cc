@@ -7,6 +7,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "CLI/ExtraValidators.hpp"
 #include "absl/status/status_macros.h"
@@ -17,6 +18,8 @@
 #include "tensorstow/pool/pool.h"
 #include "tensorstow/pool/replay.h"
 #include "tensorstow/pool/trace.h"
+#include "tensorstow/reuse/problem.h"
+#include "tensorstow/tools/page.h"
 #include "tensorstow/tools/report.h"
 
 namespace tensorstow {
@@ -27,6 +30,7 @@ struct Flags {
   std::string trace;
   std::string backend = "host";
   std::optional<int64_t> budget;
+  std::string html;
   bool touch = false;
   bool check = false;
   bool json = false;
@@ -97,9 +101,33 @@ absl::Status CheckRoomToTouch(const Trace& trace,
                    ", and this machine has ", FormatSize(machine)));
 }
 
+// Draws the blocks that were given memory.
+absl::Status Draw(const Flags& flags, const Report& report, const Trace& trace,
+                  const std::vector<std::string>& ids,
+                  const ReplayResult& result) {
+  // Padding and rounding stay in the picture, and idle addresses do not.
+  const std::vector<int64_t> places =
+      CloseGaps(trace, result.addresses, result.peak_live_bytes / 64);
+  Problem problem;
+  std::vector<int64_t> offsets;
+  for (size_t i = 0; i < trace.size(); ++i) {
+    if (result.addresses[i] == 0) continue;
+    problem.buffers.push_back({.id = ids[i],
+                               .lower = trace[i].lower,
+                               .upper = trace[i].upper,
+                               .size = static_cast<int64_t>(trace[i].size)});
+    offsets.push_back(places[i]);
+  }
+  return WritePage(flags.html, flags.trace, report, problem, offsets,
+                   {.time_unit = "event"});
+}
+
 absl::StatusOr<Exit> Run(const Flags& flags) {
+  ABSL_RETURN_IF_ERROR(CheckOutput(flags.html, flags.trace));
   ABSL_ASSIGN_OR_RETURN(const std::string text, ReadFile(flags.trace));
-  const absl::StatusOr<Trace> trace = ParseTrace(text);
+  std::vector<std::string> ids;
+  const absl::StatusOr<Trace> trace =
+      ParseTrace(text, flags.html.empty() ? nullptr : &ids);
   if (!trace.ok()) return InFile(flags.trace, trace.status());
 
   if (flags.touch || flags.check) {
@@ -116,7 +144,11 @@ absl::StatusOr<Exit> Run(const Flags& flags) {
              : flags.touch ? ReplayContents::kTouched
                            : ReplayContents::kUntouched);
   if (!result.ok()) return InFile(flags.trace, result.status());
-  Describe(flags, *result).Print(flags.json);
+  const Report report = Describe(flags, *result);
+  if (!flags.html.empty()) {
+    ABSL_RETURN_IF_ERROR(Draw(flags, report, *trace, ids, *result));
+  }
+  report.Print(flags.json);
   return result->refusal.ok() ? Exit::kSuccess : Exit::kRefused;
 }
 
@@ -137,6 +169,7 @@ Command AddReplayCommand(CLI::App& parent) {
                 "Write to each page, so that it becomes resident");
   app->add_flag("--check", flags->check,
                 "Fill each block, and check it when it is freed");
+  AddHtmlOption(*app, flags->html);
   app->add_flag("--json", flags->json, "Print one JSON object");
   return {app, [flags] { return Run(*flags); }};
 }

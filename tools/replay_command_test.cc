@@ -31,6 +31,12 @@ TEST_F(ReplayCommand, SaysWhenATraceCannotFit) {
   EXPECT_THAT(result.out, HasSubstr("asked for 4,194,304 B"));
 }
 
+TEST_F(ReplayCommand, DrawsWhatWasServedBeforeARefusal) {
+  EXPECT_EQ(Run("replay in.csv --budget 7MiB --html out.html").exit_code, 1);
+  EXPECT_THAT(Read("out.html"), HasSubstr(R"("id":["a"])"));
+  EXPECT_EQ(Run("replay in.csv --html in.csv").exit_code, 2);
+}
+
 TEST_F(ReplayCommand, NamesTheCauseOfBadInput) {
   Write("bad.csv", "id,lower,upper,size\na,0,2,x\n");
   EXPECT_THAT(Run("replay bad.csv").err, HasSubstr("bad.csv: line 2"));

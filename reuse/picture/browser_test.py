@@ -103,6 +103,15 @@ def test_names_stay_text(draw):
     assert page.locator("img, b").count() == 0
 
 
+def test_a_replay_draws_separate_reservations_side_by_side(draw):
+    # Small and large blocks lie in reservations of their own, far apart.
+    page = draw([("small", 0, 10, 256 << 10), ("large", 0, 10, 320 << 10)], "replay")
+    expect(page.locator("#heading")).to_have_text("2 live at the peak, event 0")
+    tips = [point_at(page, 0.5, down).inner_text() for down in (0.25, 0.75)]
+    assert {tip.split()[0] for tip in tips} == {"small", "large"}
+    assert "at offset 0" in tips[1]
+
+
 def test_an_empty_table_has_a_page(draw):
     expect(draw([]).locator("#heading")).to_contain_text("0 live")
 
