@@ -20,6 +20,8 @@ class LiveCounter {
   void Remove(uint64_t bytes) {
     Count(-static_cast<int64_t>(bytes), &Stripe::frees);
   }
+  // Takes back a Remove.
+  void Restore(uint64_t bytes) { Count(bytes, &Stripe::frees, -1); }
 
   // Sets the live bytes, their peak, the live blocks and the allocations.
   void Report(PoolStats& stats) {
@@ -46,11 +48,12 @@ class LiveCounter {
     std::atomic<int64_t> frees = 0;
   };
 
-  void Count(int64_t bytes, std::atomic<int64_t> Stripe::* calls) {
+  void Count(int64_t bytes, std::atomic<int64_t> Stripe::* calls,
+             int step = 1) {
     static std::atomic<unsigned> threads = 0;
     static thread_local const unsigned thread = threads++;
     Stripe& stripe = stripes_[thread % stripes_.size()];
-    ++(stripe.*calls);
+    stripe.*calls += step;
     if (const int64_t held = stripe.bytes += bytes;
         held >= kFoldBytes || held <= -kFoldBytes) {
       RaisePeak(folded_ += stripe.bytes.exchange(0));
