@@ -165,11 +165,10 @@ uint64_t Arena::EndPeriod() {
   return Trim(policy_.EndPeriod(stats_.used_bytes, stats_.committed_bytes));
 }
 
-bool Arena::Fits(uint64_t size) const {
+bool Arena::Fits(uint64_t size, uint64_t supply) const {
   for (const Lane lane : kBackedLanes) {
     if (index_.Find(size, kGranule, lane, RangeIndex::kAllProbes)) return true;
   }
-  const uint64_t supply = PageSupply();
   if (traits_.region_granule != 0 &&
       AlignUp(size, traits_.region_granule) <= supply) {
     return true;
@@ -179,10 +178,14 @@ bool Arena::Fits(uint64_t size) const {
                         planner().Best(kSmall, size, kGranule, supply));
 }
 
-size_t Arena::LargestAllocation() const {
+size_t Arena::LargestAllocation(uint64_t reclaimable) const {
+  const uint64_t own = PageSupply();
+  const uint64_t supply =
+      own +
+      std::min(reclaimable, budget_->limit() - std::min(own, budget_->limit()));
   uint64_t size = 0;
   for (uint64_t step = kMaxRequest; step >= kGranule; step /= 2) {
-    if (size + step <= kMaxRequest && Fits(size + step)) size += step;
+    if (size + step <= kMaxRequest && Fits(size + step, supply)) size += step;
   }
   return size;
 }

@@ -103,8 +103,9 @@ class Arena {
   // Trims to what the last GrowthPolicy::kPeriods periods needed.
   uint64_t EndPeriod();
 
-  // The largest request that the budget and the layout allow now.
-  size_t LargestAllocation() const;
+  // The largest request that the budget and the layout allow now, if others
+  // were to refund `reclaimable` bytes.
+  size_t LargestAllocation(uint64_t reclaimable = 0) const;
   // Free bytes that Trim would return. Other free bytes are stranded: they
   // share a page or a region with a block.
   uint64_t SpareBytes() const;
@@ -171,7 +172,7 @@ class Arena {
     return ToPointer(block.start);
   }
   void* ClaimAnywhere(uint64_t size, uint64_t alignment);
-  bool Fits(uint64_t size) const;
+  bool Fits(uint64_t size, uint64_t supply) const;
 
   // The rest is in arena_growth.cc.
   absl::Status Grow(uint64_t size, uint64_t alignment);

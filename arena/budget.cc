@@ -1,5 +1,7 @@
 #include "tensorstow/arena/budget.h"
 
+#include <utility>
+
 #include "tensorstow/base/check.h"
 
 namespace tensorstow {
@@ -21,25 +23,36 @@ void Budget::Refund(uint64_t bytes) {
   TS_DCHECK(before >= bytes);
 }
 
-void Budget::AddReclaimer(const void* owner, std::function<void()> reclaim) {
+void Budget::AddReclaimer(const void* owner, std::function<void()> reclaim,
+                          std::function<uint64_t()> measure) {
   const std::lock_guard lock(mutex_);
-  reclaimers_.emplace_back(owner, std::move(reclaim));
+  reclaimers_.push_back({owner, std::move(reclaim), std::move(measure)});
 }
 
 void Budget::RemoveReclaimer(const void* owner) {
   const std::lock_guard lock(mutex_);
   std::erase_if(reclaimers_,
-                [&](const auto& entry) { return entry.first == owner; });
+                [&](const auto& entry) { return entry.owner == owner; });
 }
 
 bool Budget::Reclaim(const void* asker, absl::FunctionRef<bool()> retry) {
   const std::lock_guard lock(mutex_);
-  for (const auto& [owner, reclaim] : reclaimers_) {
+  for (const auto& [owner, reclaim, measure] : reclaimers_) {
     if (owner == asker) continue;
     reclaim();
     if (retry()) return true;
   }
   return false;
+}
+
+uint64_t Budget::Reclaimable(const void* asker) {
+  if (!limited()) return 0;
+  const std::lock_guard lock(mutex_);
+  uint64_t bytes = 0;
+  for (const auto& [owner, reclaim, measure] : reclaimers_) {
+    if (owner != asker && measure) bytes += measure();
+  }
+  return bytes;
 }
 
 }  // namespace tensorstow

@@ -7,7 +7,6 @@
 #include <cstdint>
 #include <functional>
 #include <mutex>
-#include <utility>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -34,22 +33,32 @@ class Budget {
 
   // `reclaim` refunds what `owner` holds but does not use. It may run on any
   // thread until RemoveReclaimer returns, and may only charge and refund here.
-  void AddReclaimer(const void* owner, std::function<void()> reclaim);
+  // `measure`, under the same rules, says how much that would be.
+  void AddReclaimer(const void* owner, std::function<void()> reclaim,
+                    std::function<uint64_t()> measure = nullptr);
   void RemoveReclaimer(const void* owner);
 
   // Runs the reclaimers of owners other than `asker`, one at a time, until
   // `retry` returns true after one. The caller holds no lock that they take.
   bool Reclaim(const void* asker, absl::FunctionRef<bool()> retry);
+  // What Reclaim could refund. The caller holds no lock that reclaimers take.
+  uint64_t Reclaimable(const void* asker);
 
   // Held while reclaimers run. Lock it around fork().
   std::mutex& reclaim_mutex() { return mutex_; }
 
  private:
+  struct Reclaimer {
+    const void* owner;
+    std::function<void()> reclaim;
+    std::function<uint64_t()> measure;
+  };
+
   const uint64_t limit_;
   std::atomic<uint64_t> used_ = 0;
   std::atomic<uint64_t> peak_ = 0;
   std::mutex mutex_;
-  std::vector<std::pair<const void*, std::function<void()>>> reclaimers_;
+  std::vector<Reclaimer> reclaimers_;
 };
 
 }  // namespace tensorstow

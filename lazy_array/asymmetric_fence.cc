@@ -30,8 +30,7 @@ void AsymmetricFence::Heavy() {
   if (!expedited_ || Membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED)) return;
   // A sandbox has closed since Prepare. Stores that skipped their fence leave
   // the processors' buffers in far less time than this.
-  expedited_ = false;
-  std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  std::this_thread::sleep_for(std::chrono::milliseconds(1));
 }
 
 }  // namespace tensorstow

@@ -14,8 +14,11 @@ class AsymmetricFence {
   // membarrier(2) is refused, both sides stay ordinary fences.
   static void Prepare();
 
+  // Whether Light() is only a compiler barrier. Once true, it stays so.
+  static bool expedited() { return expedited_.load(std::memory_order_relaxed); }
+
   static void Light() {
-    if (expedited_.load(std::memory_order_relaxed)) [[likely]] {
+    if (expedited()) [[likely]] {
       std::atomic_signal_fence(std::memory_order_seq_cst);
     } else {
       std::atomic_thread_fence(std::memory_order_seq_cst);

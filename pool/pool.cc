@@ -31,7 +31,13 @@ Pool::Pool(PoolOptions options)
                  ? Arena::kGranule
                  : 0;
   AddWard(*this, budget());
-  budget().AddReclaimer(this, [this] { Trim(); });
+  budget().AddReclaimer(
+      this, [this] { Trim(); },
+      [this] {
+        const Paused paused(*this);
+        Drain();
+        return arena_.SpareBytes();
+      });
 }
 
 Pool::~Pool() {
@@ -67,11 +73,11 @@ template <typename Use>
 
 void* Pool::TryAllocateLarge(size_t size, size_t alignment) {
   if (kPoisoning || size - 1 >= Arena::kMaxRequest ||
-      !WithinGranule(alignment)) {
+      !std::has_single_bit(alignment) || alignment > Arena::kMaxRequest) {
     return nullptr;
   }
   return WithArena([&] {
-    void* block = arena_.TryAllocate(size, Arena::kGranule);
+    void* block = arena_.TryAllocate(size, alignment);
     allocations_ += block != nullptr;
     return block;
   });
@@ -91,8 +97,15 @@ void Pool::OnRecording(bool recording) {
 }
 
 absl::StatusOr<void*> Pool::DoAllocate(size_t size, size_t alignment) {
-  caches_.Recall();
-  if (void* block = TryAllocate(size, alignment)) return block;
+  if (void* block = TryAllocate(size, alignment)) [[likely]]
+    return block;
+  return AllocateSlowly(size, alignment);
+}
+
+absl::StatusOr<void*> Pool::AllocateSlowly(size_t size, size_t alignment) {
+  if (caches_.Remind()) {
+    if (void* block = TryAllocate(size, alignment)) return block;
+  }
   const bool cacheable = Cacheable(size, alignment);
   WakeCaretaker();
   {
@@ -141,8 +154,13 @@ absl::StatusOr<void*> Pool::TakeBlock(size_t size, size_t padded,
 }
 
 absl::Status Pool::DoFree(void* block, size_t size) {
-  caches_.Recall();
-  if (TryFree(block, size)) return absl::OkStatus();
+  if (TryFreeSized(block, size) || TryFree(block, size)) [[likely]]
+    return absl::OkStatus();
+  return FreeSlowly(block, size);
+}
+
+absl::Status Pool::FreeSlowly(void* block, size_t size) {
+  if (caches_.Remind() && TryFree(block, size)) return absl::OkStatus();
   const std::lock_guard lock(caches_);
   BlockMarks::Mark* mark = marks_.Find(block);
   if (mark == nullptr && size == 0 && arena_.TryFree(block))
@@ -175,11 +193,11 @@ absl::StatusOr<void*> Pool::DoReallocate(void* block, size_t size,
     }
   }
   absl::StatusOr<void*> moved = DoAllocate(size, alignment);
-  if (!moved.ok()) {
+  if (absl::IsResourceExhausted(moved.status())) {
     if (void* resized = ResizeUnderPressure(block, size, alignment))
       return resized;
-    return moved;
   }
+  if (!moved.ok()) return moved;
   ExposeOnly(block, old_size, old_size);
   const absl::Status copied = arena_.backing().Copy(
       {ToAddress(block), std::min(size, old_size)}, ToAddress(*moved));

@@ -60,19 +60,22 @@ class Pool final : public Resource, private Ward {
   explicit Pool(PoolOptions options = {});
   ~Pool() override;
 
-  // These do what Resource's do, without a virtual call.
+  // These do what Resource's do, without a virtual call. A small block is
+  // freed faster with the size that was asked for.
   // NOLINTBEGIN(bugprone-derived-method-shadowing-base-method)
   [[gnu::always_inline]] absl::StatusOr<void*> Allocate(
       size_t size, size_t alignment = kDefaultAlignment) {
     void* block = TryAllocate(size, alignment);
     if (block != nullptr) [[likely]]
       return block;
-    return Resource::Allocate(size, alignment);
+    return CheckAndAllocate(size, alignment);
   }
   [[gnu::always_inline]] absl::Status Free(void* block, size_t size = 0) {
+    if (TryFreeSized(block, size)) [[likely]]
+      return absl::OkStatus();
     if (TryFree(block, size)) [[likely]]
       return absl::OkStatus();
-    return Resource::Free(block, size);
+    return CheckAndFree(block, size);
   }
   // NOLINTEND(bugprone-derived-method-shadowing-base-method)
 
@@ -141,6 +144,22 @@ class Pool final : public Resource, private Ward {
     TakeIn(entry.cache(), size_class, {block, mark});
     return true;
   }
+  // The class comes from the size, so nothing waits for the mark to load.
+  [[gnu::always_inline]] bool TryFreeSized(void* block, size_t size) {
+    if (!Cacheable(size, 1)) return false;
+    const size_t size_class = SizeClassOf(size + redzone());
+    const ThreadCaches::Entry entry(caches_);
+    if (!entry.open() || entry.cache().stacks.full(size_class)) [[unlikely]] {
+      return false;
+    }
+    BlockMarks::Mark* mark = marks_.Find(block);
+    if (mark == nullptr || mark->load(std::memory_order_relaxed) != size_class)
+        [[unlikely]] {
+      return false;
+    }
+    TakeIn(entry.cache(), size_class, {block, mark});
+    return true;
+  }
   void* TryAllocateLarge(size_t size, size_t alignment);
   bool TryFreeLarge(void* block, size_t size);
   template <typename Use>
@@ -170,6 +189,9 @@ class Pool final : public Resource, private Ward {
   absl::Status DoFree(void* block, size_t size) override;
   absl::StatusOr<void*> DoReallocate(void* block, size_t size,
                                      size_t alignment) override;
+  [[gnu::noinline]] absl::StatusOr<void*> AllocateSlowly(size_t size,
+                                                         size_t alignment);
+  [[gnu::noinline]] absl::Status FreeSlowly(void* block, size_t size);
   absl::StatusOr<void*> AllocateUnderPressure(size_t size, size_t alignment);
   void* ResizeUnderPressure(void* block, size_t size, size_t alignment);
 

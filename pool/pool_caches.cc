@@ -18,6 +18,8 @@ constexpr uint64_t kLargeClassBytes = 4096;
 // They do so before the arena grows, but not for ever, which would be slow.
 constexpr uint64_t kFlushesPerPage = 8;
 
+constexpr uint64_t kBytesPerMarkLine = 64 * Arena::kGranule;
+
 // Blocks travel in batches of about 32 KiB, and a stack holds two.
 unsigned BatchOf(unsigned size_class) {
   return std::clamp((32u << 10) / kClassBytes[size_class], 4u,
@@ -44,9 +46,15 @@ bool Pool::Refill(ThreadCache& cache, unsigned size_class) {
                               ? 1
                               : std::clamp(cache.stacks.limit(size_class) * 2,
                                            1u, BatchOf(size_class));
+  // A class's first block is its busiest. Were its mark in a cache line with
+  // another thread's, each thread would run at half the speed.
+  const bool apart = cache.stacks.limit(size_class) == 0 &&
+                     bytes < kBytesPerMarkLine && caches_.all().size() > 1 &&
+                     arena_.growable();
   RaiseLimit(cache, size_class, wanted);
   // Only the block that was asked for may make the arena grow.
-  void* block = arena_.TryAllocate(bytes, Arena::kGranule);
+  void* block = apart ? arena_.TryAllocate(bytes, kBytesPerMarkLine) : nullptr;
+  if (block == nullptr) block = arena_.TryAllocate(bytes, Arena::kGranule);
   if (block == nullptr && ++refill_misses_ % kFlushesPerPage != 0) {
     for (unsigned c = SizeClassOf(kLargeClassBytes) + 1; c < kSizeClasses;
          ++c) {

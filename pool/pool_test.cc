@@ -3,7 +3,9 @@
 #include <atomic>
 #include <cstring>
 #include <latch>
+#include <optional>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "gtest/gtest.h"
@@ -35,12 +37,15 @@ TEST(PoolTest, RefusesDoubleInteriorAndForeignFrees) {
     char* block = static_cast<char*>(*pool.Allocate(size));
     EXPECT_THAT(pool.Free(block + 1), FailsWith("1 bytes inside"));
     EXPECT_THAT(pool.Free(block + 64), FailsWith("64 bytes inside"));
+    EXPECT_THAT(pool.Free(block + 64, size), FailsWith("64 bytes inside"));
+    EXPECT_THAT(other.Free(block, size), FailsWith("not from this"));
     EXPECT_THAT(other.Free(block), FailsWith("not from this"));
     EXPECT_THAT(pool.Free(&other), FailsWith("not from this"));
     EXPECT_THAT(pool.Free(ToPointer(~uint64_t{63})),
                 FailsWith("not from this"));
     EXPECT_OK(pool.Free(block));
     EXPECT_THAT(pool.Free(block), FailsWith("already free"));
+    EXPECT_THAT(pool.Free(block, size), FailsWith("already free"));
     EXPECT_THAT(pool.Reallocate(block, 10), FailsWith("already free"));
     std::jthread([&] {
       EXPECT_THAT(pool.Free(block), FailsWith("already free"));
@@ -127,6 +132,59 @@ TEST(PoolTest, PoolsTakeTurnsWithOneBudget) {
   for (Pool* pool : {&first, &second, &first}) Churn(*pool, 80 * kMiB);
   first.Trim();
   EXPECT_EQ(budget->used(), 0);
+}
+
+TEST(PoolTest, AnotherPoolsFreeMemoryCountsAsRoom) {
+  const auto budget = std::make_shared<Budget>(100 * kMiB);
+  Pool first(Device(budget));
+  Pool second(Device(budget));
+  ASSERT_OK(first.Allocate(20 * kMiB));
+  Churn(first, 70 * kMiB);
+  Churn(first, 100);
+  EXPECT_EQ(second.LargestAllocation(), 80 * kMiB);
+  EXPECT_DOUBLE_EQ(second.FractionFree(), 0.8);
+  EXPECT_GE(first.Stats().reserved_bytes, 90 * kMiB);
+  EXPECT_OK(second.Allocate(80 * kMiB));
+}
+
+TEST(PoolTest, AFreeWithASmallerSizeKeepsTheBlocksClass) {
+  Pool pool;
+  Churn(pool, 100, 3);
+  ASSERT_OK_AND_ASSIGN(void* block, pool.Allocate(3000));
+  ASSERT_OK(pool.Free(block, 100));
+  EXPECT_EQ(pool.Stats().live_bytes, 0);
+  EXPECT_EQ(*pool.Allocate(3000), block);
+}
+
+TEST(PoolTest, TwoThreadsFirstBlocksLieApart) {
+  Pool pool;
+  const uint64_t mine = ToAddress(*pool.Allocate(100));
+  std::jthread([&] {
+    EXPECT_NE(ToAddress(*pool.Allocate(100)) / 4096, mine / 4096);
+  }).join();
+}
+
+TEST(PoolTest, ANewPoolAtAnOldAddressHasNoOldBlocks) {
+  std::optional<Pool> pool;
+  for (int i = 0; i < 20; ++i) {
+    Churn(pool.emplace(), 100, 3);
+    EXPECT_EQ(pool->Stats().allocations, 3);
+  }
+}
+
+TEST(PoolTest, ABrokenBackingIsNotLackOfMemory) {
+  struct Breakable : FakeBacking {
+    using FakeBacking::FakeBacking;
+    absl::StatusOr<uint64_t> Reserve(uint64_t bytes) override {
+      if (std::exchange(used, true)) return absl::InternalError("broken");
+      return FakeBacking::Reserve(bytes);
+    }
+    bool used = false;
+  };
+  Pool pool({nullptr, std::make_unique<Breakable>(2 * kMiB)});
+  ASSERT_OK_AND_ASSIGN(void* block, pool.Allocate(100));
+  EXPECT_THAT(pool.Reallocate(block, 512 * kMiB), FailsWith("broken"));
+  EXPECT_EQ(pool.Stats().refusals, 0);
 }
 
 TEST(PoolTest, ARefusalExplainsItself) {

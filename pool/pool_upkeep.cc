@@ -64,9 +64,10 @@ void Pool::ResetPeaks() {
 }
 
 size_t Pool::LargestAllocation() {
+  const uint64_t reclaimable = budget().Reclaimable(this);
   const Paused paused(*this);
   Drain();
-  return arena_.LargestAllocation();
+  return arena_.LargestAllocation(reclaimable);
 }
 
 double Pool::FractionFree() {
@@ -75,7 +76,8 @@ double Pool::FractionFree() {
   uint64_t free = capacity - stats.live_bytes;
   if (budget().limited() && arena_.growable()) {
     capacity = budget().limit();
-    free = std::min(capacity, free + budget().available());
+    free = std::min(capacity,
+                    free + budget().available() + budget().Reclaimable(this));
   }
   return capacity == 0 ? 1 : static_cast<double>(free) / capacity;
 }

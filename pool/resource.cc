@@ -6,7 +6,8 @@
 
 namespace tensorstow {
 
-absl::StatusOr<void*> Resource::Allocate(size_t size, size_t alignment) {
+absl::StatusOr<void*> Resource::CheckAndAllocate(size_t size,
+                                                 size_t alignment) {
   ABSL_RETURN_IF_ERROR(CheckRequest(size, alignment));
   if (size == 0) return nullptr;
   absl::StatusOr<void*> block = DoAllocate(size, alignment);
@@ -14,7 +15,7 @@ absl::StatusOr<void*> Resource::Allocate(size_t size, size_t alignment) {
   return block;
 }
 
-absl::Status Resource::Free(void* block, size_t size) {
+absl::Status Resource::CheckAndFree(void* block, size_t size) {
   if (block == nullptr) return absl::OkStatus();
   if (!recording()) return DoFree(block, size);
   const int64_t token = recorder_.Freeing(block);

@@ -4,6 +4,7 @@
 #define TENSORSTOW_POOL_RESOURCE_H_
 
 #include <atomic>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 
@@ -47,11 +48,19 @@ class Resource {
 
   // Zero bytes give null. `alignment` is any power of two.
   absl::StatusOr<void*> Allocate(size_t size,
-                                 size_t alignment = kDefaultAlignment);
+                                 size_t alignment = kDefaultAlignment) {
+    return size - 1 < kUsualLimit && std::has_single_bit(alignment) &&
+                   alignment < kUsualLimit && !recording()
+               ? DoAllocate(size, alignment)
+               : CheckAndAllocate(size, alignment);
+  }
 
   // Null is ignored. The second form refuses a size larger than the block.
   absl::Status Free(void* block) { return Free(block, 0); }
-  absl::Status Free(void* block, size_t size);
+  absl::Status Free(void* block, size_t size) {
+    return block != nullptr && !recording() ? DoFree(block, size)
+                                            : CheckAndFree(block, size);
+  }
 
   // Keeps the contents, up to the smaller size. A null block is allocated, and
   // a size of zero frees.
@@ -80,6 +89,10 @@ class Resource {
   virtual absl::StatusOr<void*> DoReallocate(void* block, size_t size,
                                              size_t alignment) = 0;
 
+  // Allocate and Free in full, out of line.
+  absl::StatusOr<void*> CheckAndAllocate(size_t size, size_t alignment);
+  absl::Status CheckAndFree(void* block, size_t size);
+
   // For a pool with paths that bypass this class.
   virtual void OnRecording(bool) {}
 
@@ -88,6 +101,9 @@ class Resource {
   TraceRecorder& recorder() { return recorder_; }
 
  private:
+  // Requests below this need no further check.
+  static constexpr size_t kUsualLimit = size_t{1} << 30;
+
   std::atomic<bool> recording_ = false;
   TraceRecorder recorder_;
 };

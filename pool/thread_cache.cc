@@ -35,7 +35,16 @@ constinit thread_local ThreadCaches::Owned* ThreadCaches::owned_ = nullptr;
 ThreadCaches::ThreadCaches() : id_(next_id++) { AsymmetricFence::Prepare(); }
 
 ThreadCaches::~ThreadCaches() {
-  for (const auto& cache : caches_) cache->abandoned = true;
+  for (const auto& cache : caches_) {
+    // A thread may still point to it when another pool has this address.
+    cache->open_for = nullptr;
+    cache->abandoned = true;
+  }
+}
+
+void ThreadCaches::ForgetRecent() {
+  recent_ = NoneRecent();
+  last_ = &no_cache_;
 }
 
 ThreadCache* ThreadCaches::RecallSlowly() const {
@@ -59,7 +68,7 @@ ThreadCache& ThreadCaches::Mine() {
     owned_ = new Owned;
     pthread_setspecific(key, owned_);
   }
-  recent_ = NoneRecent();
+  ForgetRecent();
   absl::erase_if(owned_->by_id, [](const auto& entry) {
     return entry.second->abandoned.load();
   });
@@ -70,13 +79,14 @@ ThreadCache& ThreadCaches::Mine() {
         caches_.emplace(cache, std::make_shared_for_overwrite<ThreadCache>());
   }
   (*cache)->abandoned = false;
+  if (closings_ == 0) (*cache)->open_for = this;
   owned_->by_id[id_] = *cache;
   return *Recall();
 }
 
 void ThreadCaches::OnThreadExit(void* owned) {
   const std::unique_ptr<Owned> caches(static_cast<Owned*>(owned));
-  recent_ = NoneRecent();
+  ForgetRecent();
   owned_ = nullptr;
   for (const auto& [id, cache] : caches->by_id) cache->abandoned = true;
 }
@@ -103,7 +113,9 @@ void ThreadCaches::Unfavour() {
 
 void ThreadCaches::Close() {
   if (closings_++ > 0) return;
-  key_.store(kClosed, std::memory_order_relaxed);
+  for (const auto& cache : caches_) {
+    cache->open_for.store(nullptr, std::memory_order_relaxed);
+  }
   const ThreadCache* mine = Recall();
   if (std::ranges::all_of(caches_, [&](const auto& cache) {
         return cache.get() == mine || cache->abandoned;
@@ -115,7 +127,10 @@ void ThreadCaches::Close() {
 }
 
 void ThreadCaches::Open() {
-  if (--closings_ == 0) key_.store(id_, std::memory_order_release);
+  if (--closings_ > 0) return;
+  for (const auto& cache : caches_) {
+    cache->open_for.store(this, std::memory_order_release);
+  }
 }
 
 uint64_t ThreadCaches::Prune() {

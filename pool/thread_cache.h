@@ -17,8 +17,12 @@
 
 namespace tensorstow {
 
+class ThreadCaches;
+
 // What a thread and the pool signal to each other about a cache.
 struct CacheFlags {
+  // Null while closed, so that one comparison says both whose and whether.
+  std::atomic<const ThreadCaches*> open_for = nullptr;
   std::atomic<bool> busy = false;
   std::atomic<bool> favoured = false;
   // Set by whichever of the thread and the pool ends first.
@@ -42,18 +46,22 @@ class ThreadCaches {
   // A short section that never waits. It costs two plain stores.
   class Entry {
    public:
-    explicit Entry(const ThreadCaches& caches) {
-      const Recent& recent = recent_[caches.slot_];
-      flags_ = recent.cache;
-      flags_->busy.store(true, std::memory_order_relaxed);
+    [[gnu::always_inline]] explicit Entry(const ThreadCaches& caches) {
+      Enter(last_);
+      std::atomic_signal_fence(std::memory_order_seq_cst);
+      if (OpenFor(caches)) [[likely]]
+        return;
+      Leave();
+      Enter(recent_[caches.slot_].cache);
       AsymmetricFence::Light();
-      open_ = recent.id == caches.key_.load(std::memory_order_acquire);
+      if (AsymmetricFence::expedited()) last_ = flags_;
+      open_ = OpenFor(caches);
     }
     Entry(const Entry&) = delete;
     Entry& operator=(const Entry&) = delete;
-    ~Entry() { flags_->busy.store(false, std::memory_order_release); }
+    ~Entry() { Leave(); }
 
-    // False if the caches are closed, or Recall must find this thread's.
+    // False if the caches are closed, or Remind must find this thread's.
     bool open() const { return open_; }
     bool favoured() const {
       return open_ && flags_->favoured.load(std::memory_order_relaxed);
@@ -61,8 +69,17 @@ class ThreadCaches {
     ThreadCache& cache() const { return static_cast<ThreadCache&>(*flags_); }
 
    private:
-    CacheFlags* flags_;
-    bool open_;
+    void Enter(CacheFlags* flags) {
+      flags_ = flags;
+      flags->busy.store(true, std::memory_order_relaxed);
+    }
+    bool OpenFor(const ThreadCaches& caches) const {
+      return flags_->open_for.load(std::memory_order_acquire) == &caches;
+    }
+    void Leave() { flags_->busy.store(false, std::memory_order_release); }
+
+    CacheFlags* flags_ = nullptr;
+    bool open_ = true;
   };
 
   ThreadCaches();
@@ -73,6 +90,11 @@ class ThreadCaches {
     const Recent& recent = recent_[slot_];
     return recent.id == id_ ? static_cast<ThreadCache*>(recent.cache)
                             : RecallSlowly();
+  }
+
+  // True if this thread has a cache that an Entry could not find until now.
+  bool Remind() const {
+    return recent_[slot_].id != id_ && RecallSlowly() != nullptr;
   }
 
   void lock() {
@@ -107,7 +129,6 @@ class ThreadCaches {
   };
   struct Owned;
   static constexpr int kRecent = 8;
-  static constexpr uint64_t kClosed = UINT64_MAX;
   static constexpr std::array<Recent, kRecent> NoneRecent() {
     std::array<Recent, kRecent> none = {};
     none.fill({0, &no_cache_});
@@ -116,6 +137,7 @@ class ThreadCaches {
 
   ThreadCache* RecallSlowly() const;
   void Unfavour();
+  static void ForgetRecent();
   static void OnThreadExit(void* owned);
 
   // Lets an Entry set `busy` before it has checked anything.
@@ -123,11 +145,15 @@ class ThreadCaches {
   // Initial-exec makes the look-up one instruction in a shared library too.
   [[gnu::tls_model("initial-exec")]] static constinit thread_local std::array<
       Recent, kRecent> recent_;
+  // The cache of the pool that this thread used last. It is entered with no
+  // fence, so it is set only where light fences are free.
+  [[gnu::tls_model(
+      "initial-exec")]] static inline constinit thread_local CacheFlags* last_ =
+      &no_cache_;
   static constinit thread_local Owned* owned_;
 
   const uint64_t id_;  // Never zero, and never reused.
   const uint64_t slot_ = id_ % kRecent;
-  std::atomic<uint64_t> key_ = id_;  // Or kClosed.
 
   alignas(64) SpinLock lock_;
   ThreadCache* favourite_ = nullptr;
