@@ -11,6 +11,7 @@
 #include <iostream>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
@@ -68,8 +69,9 @@ void Record(const Figures& figures, benchmark::State& state) {
 }
 
 void Register(const std::string& work, const std::string& prefix,
-              const Workload& workload) {
-  for (const std::string& name : ContenderNames()) {
+              const Workload& workload,
+              const std::vector<std::string>& names = ContenderNames()) {
+  for (const std::string& name : names) {
     const auto run = [=](benchmark::State& state) {
       while (state.KeepRunning()) {
         if (const auto figures = RunInChild(name, prefix, workload)) {
@@ -89,6 +91,12 @@ absl::Status RegisterAll(const std::string& prefix, const std::string& folder) {
   for (const int threads : {1, 2, 16}) {
     Register(absl::StrCat("hot/", threads), prefix,
              [=](Contender contender) { return HotPairs(contender, threads); });
+    Register(absl::StrCat("hot_sized/", threads), prefix,
+             [=](Contender peer) { return SizedHotPairs(peer, threads); },
+             {"tcmalloc"});
+    Register(absl::StrCat("hot_sized/", threads), prefix,
+             [=](Contender) { return InlinedHotPairs(threads); },
+             {"tensorstow"});
     if (threads == 1) continue;
     Register(absl::StrCat("handed_over/", threads), prefix,
              [=](Contender contender) {

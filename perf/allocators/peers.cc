@@ -75,6 +75,7 @@ absl::StatusOr<Contender> LoadContender(const std::string& name,
     const std::string library = prefix + "/lib/libtcmalloc_minimal.so";
     ABSL_RETURN_IF_ERROR(Bind(library, "tc_memalign", peer_allocate));
     ABSL_RETURN_IF_ERROR(Bind(library, "tc_free", contender.free));
+    ABSL_RETURN_IF_ERROR(Bind(library, "tc_free_sized", contender.free_sized));
     contender.allocate = [](size_t size) {
       return peer_allocate(kAlignment, size);
     };

@@ -15,6 +15,7 @@ struct Contender {
   // Returns a block aligned to 64 bytes, as frameworks ask.
   void* (*allocate)(size_t size);
   void (*free)(void* block);
+  void (*free_sized)(void* block, size_t size);  // Only tcmalloc's is loaded.
 };
 
 // "tensorstow" first, and then the peers.

@@ -13,9 +13,11 @@
 #include <random>
 #include <string>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "absl/log/absl_check.h"
+#include "tensorstow/pool/pool.h"
 #include "tensorstow/pool/replay.h"
 
 namespace tensorstow {
@@ -41,7 +43,7 @@ uint64_t Ticks() {
 }
 
 struct Untimed {
-  void operator()(const auto& call) const { call(); }
+  [[gnu::always_inline]] void operator()(const auto& call) const { call(); }
 };
 
 struct Timed {
@@ -176,17 +178,46 @@ double MinorFaults() {
   return usage.ru_minflt;
 }
 
+Figures HotPairsOf(int threads, const auto& allocate, const auto& free) {
+  const std::vector<uint32_t> sizes = HotSizes();
+  return Measure(threads, sizes.size() * threads, [&](int, auto& timer) {
+    const auto [my_allocate, my_free] = std::pair(allocate, free);
+    for (const uint32_t size : sizes) {
+      void* block = nullptr;
+      timer([&]()
+                __attribute__((always_inline)) { block = my_allocate(size); });
+      // As after real work, the compiler knows nothing of the block or memory.
+      asm volatile("" : "+r"(block) : : "memory");
+      timer([&]() __attribute__((always_inline)) { my_free(block, size); });
+    }
+  });
+}
+
 }  // namespace
 
 Figures HotPairs(Contender contender, int threads) {
-  const std::vector<uint32_t> sizes = HotSizes();
-  return Measure(threads, sizes.size() * threads, [&](int, auto& timer) {
-    for (const uint32_t size : sizes) {
-      void* block = nullptr;
-      timer([&] { block = contender.allocate(size); });
-      timer([&] { contender.free(block); });
-    }
-  });
+  return HotPairsOf(
+      threads, contender.allocate,
+      [free = contender.free](void* block, size_t) { free(block); });
+}
+
+Figures SizedHotPairs(Contender contender, int threads) {
+  return HotPairsOf(threads, contender.allocate,
+                    [free = contender.free_sized](void* block, size_t size) {
+                      free(block, AlignUp(size, 64));
+                    });
+}
+
+Figures InlinedHotPairs(int threads) {
+  Pool pool;
+  return HotPairsOf(
+      threads,
+      [&](size_t size) __attribute__((always_inline)) {
+        return pool.Allocate(size).value_or(nullptr);
+      },
+      [&](void* block, size_t size) __attribute__((always_inline)) {
+        pool.Free(block, size).IgnoreError();
+      });
 }
 
 Figures HandedOverPairs(Contender contender, int threads) {

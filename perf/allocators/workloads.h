@@ -28,6 +28,10 @@ struct Figures {
 
 // Each thread allocates and at once frees random sizes from 64 to 4096 bytes.
 Figures HotPairs(Contender contender, int threads);
+// The same, freed with the size.
+Figures SizedHotPairs(Contender contender, int threads);
+// That on a Pool as C++ calls it: inlined.
+Figures InlinedHotPairs(int threads);
 // Half of the threads allocate those sizes, and the other half free them.
 Figures HandedOverPairs(Contender contender, int threads);
 // Each thread replays the trace over and over, and touches no block.
