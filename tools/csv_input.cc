@@ -17,10 +17,9 @@ class CsvInput : public Input {
   CsvInput(std::string text, Problem problem)
       : text_(std::move(text)), problem_(std::move(problem)) {}
 
-  absl::StatusOr<std::vector<PlannedArena>> Solve(
-      const SolveOptions& options) override {
+  absl::StatusOr<PlannedArena> Solve(const SolveOptions& options) override {
     ABSL_ASSIGN_OR_RETURN(plan_, tensorstow::Solve(problem_, options));
-    return std::vector<PlannedArena>{{.problem = &problem_, .plan = &plan_}};
+    return PlannedArena{.problem = &problem_, .plan = &plan_};
   }
 
   void Describe(Report& report) const override {

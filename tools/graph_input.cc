@@ -20,10 +20,9 @@ class GraphInput : public Input {
  public:
   explicit GraphInput(KernelGraph graph) : graph_(std::move(graph)) {}
 
-  absl::StatusOr<std::vector<PlannedArena>> Solve(
-      const SolveOptions& options) override {
+  absl::StatusOr<PlannedArena> Solve(const SolveOptions& options) override {
     ABSL_ASSIGN_OR_RETURN(solution_, SolveGraph(graph_, options));
-    return std::vector{ArenaOf(solution_)};
+    return ArenaOf(solution_);
   }
 
   void Describe(Report& report) const override {
@@ -50,6 +49,10 @@ class GraphInput : public Input {
     report.rows.emplace_back("streams", FormatCount(streams.size()));
     report.json["kernels"] = graph_.kernels.size();
     report.json["streams"] = streams.size();
+  }
+
+  PictureOptions Labels() const override {
+    return GraphLabels(graph_, solution_);
   }
 
   absl::StatusOr<std::string> Format(PlanFormat format) const override {

@@ -75,6 +75,15 @@ void DescribeGraphPlan(const KernelGraph& graph, const GraphSolution& solution,
                               ", written into a whole ", FormatCount(parts)));
 }
 
+PictureOptions GraphLabels(const KernelGraph& graph,
+                           const GraphSolution& solution) {
+  PictureOptions options = {.time_unit = "step"};
+  if (!solution.lowered.problem.claims.empty()) return options;
+  for (const Kernel& kernel : graph.kernels)
+    options.time_names.push_back(kernel.name);
+  return options;
+}
+
 std::string FormatGraphCsv(const GraphSolution& solution) {
   return FormatProblemCsv(solution.lowered.problem, solution.placement.offsets);
 }

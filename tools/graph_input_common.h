@@ -26,6 +26,10 @@ std::string FormatGraphCsv(const GraphSolution& solution);
 // Fails for a table, which has neither the order nor the aliases.
 absl::Status CheckVerifiable(PlanFormat format);
 
+// With one stream, each time is named after its kernel.
+PictureOptions GraphLabels(const KernelGraph& graph,
+                           const GraphSolution& solution);
+
 }  // namespace tensorstow
 
 #endif  // TENSORSTOW_TOOLS_GRAPH_INPUT_COMMON_H_

@@ -6,10 +6,10 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "absl/status/statusor.h"
 #include "tensorstow/reuse/onnx/dims.h"
+#include "tensorstow/reuse/picture/picture.h"
 #include "tensorstow/reuse/problem.h"
 #include "tensorstow/reuse/solver.h"
 #include "tensorstow/tools/report.h"
@@ -27,9 +27,8 @@ struct InputOptions {
 
 enum class PlanFormat { kCsv, kJson };
 
-// One memory of a planned input. The pointers lead into that input.
+// The pointers lead into the input. Several memories lie one above the other.
 struct PlannedArena {
-  std::string name;  // Shown if there are several.
   const Problem* problem = nullptr;
   const Plan* plan = nullptr;
   // If the plan breaks a limit that is not the problem's capacity: which.
@@ -43,10 +42,11 @@ class Input {
   virtual ~Input() = default;
 
   // Plans that exceed their problem's capacity are results, not errors.
-  virtual absl::StatusOr<std::vector<PlannedArena>> Solve(
-      const SolveOptions& options) = 0;
+  virtual absl::StatusOr<PlannedArena> Solve(const SolveOptions& options) = 0;
   // After Solve: adds what is particular to this kind of input.
   virtual void Describe(Report& report) const = 0;
+  // After Solve: what to call the times on its page.
+  virtual PictureOptions Labels() const { return {}; }
   // After Solve: the contents of the output file.
   virtual absl::StatusOr<std::string> Format(PlanFormat format) const = 0;
 

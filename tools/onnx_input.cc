@@ -18,15 +18,14 @@ class OnnxInput : public Input {
   OnnxInput(LoweredModel model, InputOptions options)
       : model_(std::move(model)), options_(std::move(options)) {}
 
-  absl::StatusOr<std::vector<PlannedArena>> Solve(
-      const SolveOptions& options) override {
+  absl::StatusOr<PlannedArena> Solve(const SolveOptions& options) override {
     ModelPlanOptions wanted = {.capacity = options_.capacity,
                                .in_place = !options_.no_in_place,
                                .reorder = !options_.keep_order,
                                .solve = options};
     wanted.alignment = options_.alignment.value_or(wanted.alignment);
     ABSL_ASSIGN_OR_RETURN(plan_, PlanModel(model_, wanted));
-    return std::vector{ArenaOf(plan_.solution)};
+    return ArenaOf(plan_.solution);
   }
 
   void Describe(Report& report) const override {
@@ -51,6 +50,10 @@ class OnnxInput : public Input {
                      reordered ? ", reordered" : ", in the file's order"));
     report.json["nodes"] = model_.order.size();
     report.json["reordered"] = reordered;
+  }
+
+  PictureOptions Labels() const override {
+    return GraphLabels(plan_.graph, plan_.solution);
   }
 
   absl::StatusOr<std::string> Format(PlanFormat format) const override {

@@ -2,7 +2,6 @@
 
 #include <unistd.h>
 
-#include <algorithm>
 #include <memory>
 
 #include "absl/status/status_macros.h"
@@ -53,12 +52,12 @@ absl::StatusOr<Exit> Run(const Flags& flags) {
 
   if (options.time_limit) *options.time_limit -= absl::Now() - start;
   if (isatty(STDERR_FILENO) != 0) options.progress = ShowProgress;
-  const auto arenas = input->Solve(options);
+  const auto arena = input->Solve(options);
   if (options.progress) absl::FPrintF(stderr, "\r\x1b[K");
-  if (!arenas.ok()) return InFile(flags.input.path, arenas.status());
+  if (!arena.ok()) return InFile(flags.input.path, arena.status());
   const double seconds = absl::ToDoubleSeconds(absl::Now() - start);
 
-  const bool fits = std::ranges::all_of(*arenas, Fits);
+  const bool fits = Fits(*arena);
   if (fits && !flags.output.empty()) {
     const auto contents = input->Format(FormatOf(flags.output));
     if (!contents.ok()) return InFile(flags.output, contents.status());
@@ -66,7 +65,7 @@ absl::StatusOr<Exit> Run(const Flags& flags) {
   }
 
   Report report;
-  ABSL_RETURN_IF_ERROR(DescribeArenas(*arenas, report));
+  ABSL_RETURN_IF_ERROR(DescribeArena(*arena, report));
   input->Describe(report);
   const bool interrupted = *options.interrupt;
   report.rows.emplace_back(
@@ -75,9 +74,9 @@ absl::StatusOr<Exit> Run(const Flags& flags) {
   report.json["seconds"] = seconds;
   report.json["interrupted"] = interrupted;
   if (!flags.html.empty()) {
-    const PlannedArena& arena = arenas->front();
     ABSL_RETURN_IF_ERROR(WritePage(flags.html, flags.input.path, report,
-                                   *arena.problem, arena.plan->offsets, {}));
+                                   *arena->problem, arena->plan->offsets,
+                                   input->Labels()));
   }
   report.Print(flags.json);
   return fits ? Exit::kSuccess : Exit::kRefused;

@@ -1,7 +1,5 @@
 #include "tensorstow/tools/plan_report.h"
 
-#include <algorithm>
-
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
@@ -78,33 +76,20 @@ bool Fits(const PlannedArena& arena) {
          arena.plan->arena_bytes <= arena.problem->capacity.value_or(INT64_MAX);
 }
 
-absl::Status DescribeArenas(std::span<const PlannedArena> arenas,
-                            Report& report) {
-  int64_t bytes = 0;
-  int64_t bound = 0;
-  for (const auto& [name, problem, plan, misfit, proved] : arenas) {
-    bytes += plan->arena_bytes;
-    bound += plan->lower_bound_bytes;
-    const std::string prefix = arenas.size() > 1 ? name + " " : "";
-    report.rows.emplace_back(
-        prefix + "arena",
-        absl::StrCat(FormatSize(plan->arena_bytes), ", ",
-                     FormatGap(plan->arena_bytes, plan->lower_bound_bytes)));
-    report.rows.emplace_back(prefix + "lower bound",
-                             FormatSize(plan->lower_bound_bytes));
-    if (problem->capacity) {
-      report.rows.emplace_back(prefix + "capacity",
-                               FormatSize(*problem->capacity));
-    }
-  }
-  const auto refused = std::ranges::find_if_not(arenas, Fits);
+absl::Status DescribeArena(const PlannedArena& arena, Report& report) {
+  const int64_t bytes = arena.plan->arena_bytes;
+  const int64_t bound = arena.plan->lower_bound_bytes;
+  report.rows.emplace_back(
+      "arena", absl::StrCat(FormatSize(bytes), ", ", FormatGap(bytes, bound)));
+  report.rows.emplace_back("lower bound", FormatSize(bound));
+  if (arena.problem->capacity)
+    report.rows.emplace_back("capacity", FormatSize(*arena.problem->capacity));
   report.json["arena_bytes"] = bytes;
   report.json["lower_bound_bytes"] = bound;
   report.json["gap_bytes"] = bytes - bound;
-  report.json["optimal"] = bytes == bound;
-  report.json["fits"] = refused == arenas.end();
-  return refused == arenas.end() ? absl::OkStatus()
-                                 : ExplainRefusal(*refused, report);
+  report.json["optimal"] = arena.plan->optimal();
+  report.json["fits"] = Fits(arena);
+  return Fits(arena) ? absl::OkStatus() : ExplainRefusal(arena, report);
 }
 
 }  // namespace tensorstow

@@ -4,7 +4,6 @@
 #define TENSORSTOW_TOOLS_PLAN_REPORT_H_
 
 #include <cstdint>
-#include <span>
 #include <string>
 
 #include "absl/status/status.h"
@@ -18,9 +17,8 @@ std::string FormatGap(int64_t arena_bytes, int64_t lower_bound_bytes);
 
 bool Fits(const PlannedArena& arena);
 
-// Adds the arenas' sizes and bounds, and why one does not fit if it doesn't.
-absl::Status DescribeArenas(std::span<const PlannedArena> arenas,
-                            Report& report);
+// Adds the arena's size and bound, and why it does not fit if it doesn't.
+absl::Status DescribeArena(const PlannedArena& arena, Report& report);
 
 }  // namespace tensorstow
 

@@ -9,7 +9,6 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
-#include "tensorstow/reuse/graph/stream_packing.h"
 #include "tensorstow/reuse/peak.h"
 
 namespace tensorstow {
@@ -259,14 +258,9 @@ class Spreader {
       options_.time_limit =
           std::max((*deadline_ - absl::Now()) / 2, absl::ZeroDuration());
     }
-    std::optional<Plan> plan;
-    if (NeedsStreamPacking(part))
-      plan = PackStreams(part, capacity.value_or(0), options_);
-    if (!plan) {
-      part.capacity = capacity;
-      ABSL_ASSIGN_OR_RETURN(plan, Solve(part, options_));
-    }
-    auto offset = plan->offsets.begin();
+    part.capacity = capacity;
+    ABSL_ASSIGN_OR_RETURN(const Plan plan, Solve(part, options_));
+    auto offset = plan.offsets.begin();
     for (Unit* unit : units) {
       for (int b = unit->first; b < unit->end; ++b) {
         result_.places[b].offset = *offset++;

@@ -9,7 +9,6 @@
 #include "absl/time/clock.h"
 #include "tensorstow/reuse/graph/blocks.h"
 #include "tensorstow/reuse/graph/chunks.h"
-#include "tensorstow/reuse/graph/stream_packing.h"
 #include "tensorstow/reuse/graph/verifier.h"
 
 namespace tensorstow {
@@ -18,12 +17,6 @@ namespace {
 absl::StatusOr<Plan> PlaceInOneChunk(const GraphProblem& lowered,
                                      const SolveOptions& options) {
   const Problem& problem = lowered.problem;
-  if (NeedsStreamPacking(problem)) {
-    if (auto plan = PackStreams(problem, lowered.clique_bytes, options)) {
-      plan->lower_bound_bytes = lowered.clique_bytes;
-      return *std::move(plan);
-    }
-  }
   if (lowered.clique.empty()) return Solve(problem, options);
   // On a track of its own, the clique gives the solver its bound.
   Problem bounded = problem;

@@ -9,7 +9,6 @@
 #include "tensorstow/reuse/graph/graph_json.h"
 #include "tensorstow/reuse/graph/random_graph.h"
 #include "tensorstow/reuse/graph/simulator.h"
-#include "tensorstow/reuse/graph/stream_packing.h"
 #include "tensorstow/reuse/graph/verifier.h"
 #include "tensorstow/reuse/verifier.h"
 
@@ -210,24 +209,6 @@ TEST(Planner, PacksStreamsThatNeverMeet) {
   const KernelGraph graph = RandomPipeline(16'000, 8, 1'000'000'000, 1);
   ASSERT_OK_AND_ASSIGN(const GraphPlan plan, PlanGraph(graph, kQuick));
   EXPECT_LT(plan.ArenaBytes(), plan.lower_bound_bytes * 5 / 4);
-}
-
-TEST(Planner, PacksEveryRoleByEviction) {
-  std::mt19937 random(4);
-  const auto choose = [&](int n) { return static_cast<int>(random() % n); };
-  int packed = 0;
-  for (int i = 0; i < 1000; ++i) {
-    const KernelGraph graph = RandomSmallGraph(choose);
-    const absl::StatusOr<GraphProblem> lowered = AnalyzeLifetimes(graph);
-    if (!lowered.ok() || lowered->problem.claims.empty()) continue;
-    ++packed;
-    const Plan plan = PackStreams(lowered->problem, lowered->clique_bytes,
-                                  {.time_limit = absl::Microseconds(200)})
-                          .value();
-    ASSERT_OK(Verify(lowered->problem, plan)) << FormatGraph(graph);
-    ASSERT_LE(lowered->clique_bytes, plan.arena_bytes);
-  }
-  EXPECT_GT(packed, 200);
 }
 
 TEST(Planner, SurvivesRandomInterleavingsOfRandomGraphs) {

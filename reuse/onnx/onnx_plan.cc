@@ -8,10 +8,12 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "tensorstow/reuse/graph/lifetimes.h"
 #include "tensorstow/reuse/graph/plan_json.h"
 #include "tensorstow/reuse/graph/verifier.h"
 #include "tensorstow/reuse/onnx/aliasing.h"
 #include "tensorstow/reuse/onnx/reorder.h"
+#include "tensorstow/reuse/peak.h"
 
 namespace tensorstow {
 namespace {
@@ -20,24 +22,32 @@ using Reuse = ModelStep::Reuse;
 
 bool Always(Reuse, int, const TensorAlias&) { return true; }
 
-absl::StatusOr<ModelPlan> PlanVariant(const LoweredModel& model,
-                                      const ModelPlanOptions& options,
-                                      std::vector<int> order, bool parts) {
+// The requests of kernels that a plan may do better without.
+struct Requests {
+  bool parts = true;
+  bool overwrites_into_outputs = false;
+};
+
+KernelGraph GraphOf(const LoweredModel& model, const ModelPlanOptions& options,
+                    const std::vector<int>& order, Requests requests) {
   const std::vector<int> steps = StepOrder(model, order);
-  ModelPlan plan = {.graph = ToKernelGraph(model, steps, options.alignment),
-                    .node_order = std::move(order)};
-  plan.graph.memories[0].capacity = options.capacity;
-  if (options.in_place) {
-    AddViews(model, Always, plan.graph);
-    AddOverwrites(
-        model, steps,
-        [&](Reuse reuse, int, const TensorAlias&) {
-          return parts || reuse != Reuse::kParts;
-        },
-        plan.graph);
-  }
-  ABSL_ASSIGN_OR_RETURN(plan.solution, SolveGraph(plan.graph, options.solve));
-  return plan;
+  KernelGraph graph = ToKernelGraph(model, steps, options.alignment);
+  graph.memories[0].capacity = options.capacity;
+  if (!options.in_place) return graph;
+  AddViews(model, Always, graph);
+  const std::vector<int> roots = ViewRoots(model, graph);
+  const auto wanted = [&](Reuse reuse, int tensor, const TensorAlias&) {
+    if (reuse == Reuse::kParts) return requests.parts;
+    return roots[tensor] >= 0 || requests.overwrites_into_outputs;
+  };
+  AddOverwrites(model, steps, wanted, graph);
+  return graph;
+}
+
+absl::StatusOr<int64_t> PeakOf(const KernelGraph& graph) {
+  ABSL_ASSIGN_OR_RETURN(const GraphProblem lowered, AnalyzeLifetimes(graph));
+  ABSL_ASSIGN_OR_RETURN(const Peak peak, FindPeak(lowered.problem));
+  return peak.bytes;
 }
 
 absl::StatusOr<std::vector<int>> ChooseOrder(const LoweredModel& model,
@@ -79,23 +89,36 @@ absl::StatusOr<ModelPlan> PlanModel(const LoweredModel& model,
   const absl::Time start = absl::Now();
   ABSL_ASSIGN_OR_RETURN(const std::vector<int> order,
                         ChooseOrder(model, options));
-  ModelPlanOptions variant = options;
-  const auto plan = [&](const std::vector<int>& nodes, bool parts, int share) {
-    if (options.solve.time_limit) {
-      variant.solve.time_limit =
-          std::max((*options.solve.time_limit - (absl::Now() - start)) / share,
-                   absl::ZeroDuration());
-    }
-    return PlanVariant(model, variant, nodes, parts);
+  // With a time limit, it takes one of `shares` of what is left.
+  const auto plan = [&](Requests requests,
+                        int shares) -> absl::StatusOr<ModelPlan> {
+    ModelPlan result = {.graph = GraphOf(model, options, order, requests),
+                        .node_order = order};
+    SolveOptions solve = options.solve;
+    if (solve.time_limit)
+      solve.time_limit = (*solve.time_limit - (absl::Now() - start)) / shares;
+    ABSL_ASSIGN_OR_RETURN(result.solution, SolveGraph(result.graph, solve));
+    return result;
   };
-  ABSL_ASSIGN_OR_RETURN(ModelPlan best, plan(order, true, 2));
+  // Working inside the caller's output is asked for only if it lowers the
+  // bound.
+  Requests requests;
+  if (options.in_place) {
+    ABSL_ASSIGN_OR_RETURN(const int64_t without,
+                          PeakOf(GraphOf(model, options, order, requests)));
+    requests.overwrites_into_outputs = true;
+    ABSL_ASSIGN_OR_RETURN(const int64_t with,
+                          PeakOf(GraphOf(model, options, order, requests)));
+    requests.overwrites_into_outputs = with < without;
+  }
+  ABSL_ASSIGN_OR_RETURN(ModelPlan best, plan(requests, 2));
   // Parts never raise the bound, but their rigid shapes may pack worse.
   const Plan& placed = best.solution.placement;
   const bool has_parts = !best.solution.lowered.problem.ties.empty();
-  if (!placed.optimal() &&
-      (options.capacity ? !best.solution.fit.ok() : true) &&
+  if (!placed.optimal() && (!options.capacity || !best.solution.fit.ok()) &&
       !best.solution.cannot_fit && (has_parts || options.solve.time_limit)) {
-    ABSL_ASSIGN_OR_RETURN(ModelPlan other, plan(order, !has_parts, 1));
+    requests.parts = !has_parts;
+    ABSL_ASSIGN_OR_RETURN(ModelPlan other, plan(requests, 1));
     if (other.solution.placement.arena_bytes < placed.arena_bytes) return other;
   }
   return best;

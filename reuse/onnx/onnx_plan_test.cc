@@ -48,6 +48,13 @@ TEST(OnnxPlan, BuildsAnOutputInItsOwnBytes) {
             0);
 }
 
+TEST(OnnxPlan, LeavesAnOutputAloneWhereThatCostsNothing) {
+  const LoweredModel model = *ImportText(R"(g (float[256] x) => (float[1] y) {
+    a = Relu(x)  b = ReduceSum(a)  c = Neg(b)  d = ReduceSum(c)  y = Tanh(d) })");
+  EXPECT_THAT(SaveModelPlan(*PlanModel(model)),
+              testing::Not(testing::HasSubstr("within")));
+}
+
 TEST(OnnxPlan, ReordersForALowerPeak) {
   constexpr char kModel[] = R"(g (float[256] x) => (float y) {
     a = Relu(x)  b = Neg(x)  c = Abs(x)

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <iterator>
 
+#include "tensorstow/reuse/placement/eviction.h"
 #include "tensorstow/reuse/placement/first_fit.h"
 #include "tensorstow/reuse/placement/order.h"
 #include "tensorstow/reuse/placement/random.h"
@@ -12,7 +13,7 @@
 namespace tensorstow::placement {
 namespace {
 
-enum class Method { kFirstFit, kSkyline, kFullestFirst, kBands };
+enum class Method { kFirstFit, kSkyline, kFullestFirst };
 
 // Items go in order of length^of_length * size^of_size * e^noise, or else in
 // order of their starts, and then of that.
@@ -34,12 +35,6 @@ constexpr Recipe kFirstRecipes[] = {
     {Method::kSkyline, kTieBreak, 1},
     {Method::kSkyline, 1, kTieBreak, 0, true},
     {Method::kFirstFit, 1, 1},
-};
-
-// Where tracks rule, the timeline says little.
-constexpr Recipe kFirstRecipesWithTracks[] = {
-    {Method::kFirstFit, kTieBreak, 1},
-    {Method::kBands, 1, 1},
 };
 
 // Each item as the claim that it shares on the track where it has one of its
@@ -78,12 +73,18 @@ Offsets PlaceInBands(const Model& model, Effort& effort) {
                   effort);
 }
 
-Recipe ChooseRecipe(const Model& model, int index, Random& random) {
-  if (model.has_tracks()) {
-    if (index < std::ssize(kFirstRecipesWithTracks))
-      return kFirstRecipesWithTracks[index];
-    index -= std::ssize(kFirstRecipesWithTracks);
-  }
+std::vector<int> LargestFirst(const Model& model) {
+  return OrderBy(model.size(), [&](int i) { return -model.items[i].height; });
+}
+
+// Where tracks rule, the timeline says little.
+Offsets PlaceByTracks(const Model& model, Effort& effort) {
+  const Neighbours neighbours(model);
+  if (!neighbours.IsSparse()) return PlaceInBands(model, effort);
+  return Evictor(model, neighbours, 0).FirstFit(LargestFirst(model), effort);
+}
+
+Recipe ChooseRecipe(int index, Random& random) {
   if (index < std::ssize(kFirstRecipes)) return kFirstRecipes[index];
   return {.method = static_cast<Method>(random.Below(3)),
           .of_length = random.Fraction(),
@@ -93,10 +94,19 @@ Recipe ChooseRecipe(const Model& model, int index, Random& random) {
 
 }  // namespace
 
+int64_t WholePlanWork(const Model& model) {
+  return std::min(kMillisecond / 4 + 30'000 * std::ssize(model.pieces),
+                  400 * kMillisecond + int64_t{2000} * model.size());
+}
+
 Offsets Construct(const Model& model, int recipe, Effort& effort) {
+  if (model.has_tracks()) {
+    if (recipe == 0) return PlaceByTracks(model, effort);
+    if (recipe == 2) return PlaceInBands(model, effort);
+    recipe -= recipe == 1 ? 1 : 2;
+  }
   Random random(recipe);
-  const Recipe chosen = ChooseRecipe(model, recipe, random);
-  if (chosen.method == Method::kBands) return PlaceInBands(model, effort);
+  const Recipe chosen = ChooseRecipe(recipe, random);
   std::vector<int> order = OrderBy(model.size(), [&](int item) {
     const Piece box = model.BoxOf(item);
     const double weight =
@@ -136,8 +146,7 @@ Offsets FollowHints(const Model& model, Effort& effort) {
     }
     if (item.is_fixed()) occupancy.Place(i, item.fixed);
   }
-  const auto largest_first = [&](int i) { return -model.items[i].height; };
-  return FirstFit(settled, OrderBy(model.size(), largest_first), effort);
+  return FirstFit(settled, LargestFirst(model), effort);
 }
 
 }  // namespace tensorstow::placement

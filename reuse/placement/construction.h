@@ -3,10 +3,16 @@
 #ifndef TENSORSTOW_REUSE_PLACEMENT_CONSTRUCTION_H_
 #define TENSORSTOW_REUSE_PLACEMENT_CONSTRUCTION_H_
 
+#include <cstdint>
+
 #include "tensorstow/reuse/placement/effort.h"
 #include "tensorstow/reuse/placement/model.h"
 
 namespace tensorstow::placement {
+
+// Plenty of work for one whole plan, but less for each item once that would
+// take seconds.
+int64_t WholePlanWork(const Model& model);
 
 // A plan by skyline or by first fit. Each recipe, from 0 on, gives another; the
 // first few are those that do best on real graphs.

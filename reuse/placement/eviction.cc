@@ -10,6 +10,11 @@ namespace {
 
 constexpr size_t kLongestChain = 3000;
 
+// A cost in proportion to size would shield large items too well.
+double BaseCost(const Item& item) {
+  return std::sqrt(static_cast<double>(item.height));
+}
+
 }  // namespace
 
 Evictor::Evictor(const Model& model, const Neighbours& neighbours,
@@ -21,7 +26,7 @@ Evictor::Evictor(const Model& model, const Neighbours& neighbours,
   Random random(seed);
   costs_.reserve(model.size());
   for (const Item& item : model.items)
-    costs_.push_back(item.height * (1 + 0.1 * random.Fraction()));
+    costs_.push_back(BaseCost(item) * (1 + 0.1 * random.Fraction()));
 }
 
 void Evictor::Load(const Offsets& offsets) {
@@ -32,6 +37,24 @@ void Evictor::Load(const Offsets& offsets) {
   }
   highest_ = decltype(highest_)({}, std::move(tops));
   limit_ = kUnreachable;
+}
+
+const Offsets& Evictor::FirstFit(std::span<const int> order, Effort& effort) {
+  int64_t ceiling = 0;
+  const auto put = [&](int item, int64_t offset) {
+    Put(item, offset);
+    for (const Piece& piece : model_.PiecesOf(item))
+      ceiling = std::max(ceiling, offset + piece.top);
+  };
+  for (int item = 0; item < model_.size(); ++item) {
+    if (model_.items[item].is_fixed()) put(item, model_.items[item].fixed);
+  }
+  for (const int item : order) {
+    if (model_.items[item].is_fixed()) continue;
+    FindObstacles(item, ceiling, effort);
+    put(item, LowestHole(item));
+  }
+  return offsets_;
 }
 
 int64_t Evictor::bytes() {
@@ -61,7 +84,7 @@ void Evictor::Put(int item, int64_t offset) {
     const Neighbours::Slab& slab = neighbours_.slabs()[i];
     extents_[i] = offset == kNoOffset
                       ? Extent()
-                      : Extent{offset + slab.bottom, offset + slab.top};
+                      : Extent{offset + slab.bottom, offset + slab.top, item};
   }
 }
 
@@ -92,7 +115,8 @@ bool Evictor::Squeeze(int first_item, int64_t limit, int64_t until,
       if (obstacle.end > offset && offsets_[obstacle.item] != kNoOffset)
         evict(obstacle.item);
     }
-    if (moved_.size() > evicted) costs_[item] += height;
+    if (moved_.size() > evicted)
+      costs_[item] += 4 * BaseCost(model_.items[item]);
     Put(item, offset);
   }
   if (homeless.empty()) return true;
@@ -103,48 +127,56 @@ bool Evictor::Squeeze(int first_item, int64_t limit, int64_t until,
 
 // For an evicted item, those at offsets up to `last`, in order of their first.
 void Evictor::FindObstacles(int item, int64_t last, Effort& effort) {
-  obstacles_.clear();
+  size_t count = 0;
   for (int slab = neighbours_.first_slab(item);
        slab < neighbours_.first_slab(item + 1); ++slab) {
     const auto [owner, bottom, top] = neighbours_.slabs()[slab];
-    const int64_t visit = ++visit_;
-    neighbours_.ForEach(slab, [&](std::span<const int> others) {
-      effort.Spend(6 + 2 * std::ssize(others));
+    if (++visit_ == 0) {
+      for (Extent& extent : extents_) extent.visit = 0;
+      visit_ = 1;
+    }
+    neighbours_.ForEach(slab, [&, visit = visit_](std::span<const int> others) {
+      effort.Spend(6 + 3 * std::ssize(others) / 2);
+      if (scratch_.size() < count + others.size())
+        scratch_.resize(2 * (count + others.size()));
+      // Without a branch, since no predictor could follow these conditions.
+      Obstacle* next = scratch_.data() + count;
       for (const int other : others) {
         Extent& extent = extents_[other];
         const int64_t first = std::max<int64_t>(extent.bottom - top + 1, 0);
-        if (std::exchange(extent.visit, visit) == visit ||
-            extent.top <= bottom || first > last)
-          continue;
-        obstacles_.push_back({first, std::min(extent.top - bottom, last + 1),
-                              neighbours_.slabs()[other].item});
+        *next = {first, std::min(extent.top - bottom, last + 1), extent.item};
+        next += int{std::exchange(extent.visit, visit) != visit} &
+                int{extent.top > bottom} & int{first <= last};
       }
+      count = next - scratch_.data();
     });
   }
-  effort.Spend(100 + 4 * std::ssize(obstacles_));
-  Sort(obstacles_, &Obstacle::first, last, effort);
+  Sort(std::span(scratch_).first(count), &Obstacle::first, last, obstacles_,
+       effort);
 }
 
 // By a key in [0, most]. Offsets are spread out, so buckets nearly do it.
-void Evictor::Sort(std::vector<Obstacle>& obstacles, int64_t Obstacle::* key,
-                   int64_t most, Effort& effort) {
+void Evictor::Sort(std::span<const Obstacle> obstacles, int64_t Obstacle::* key,
+                   int64_t most, std::vector<Obstacle>& sorted,
+                   Effort& effort) {
+  effort.Spend(100 + 4 * std::ssize(obstacles));
+  sorted.resize(obstacles.size());
   if (obstacles.empty()) return;
   const int shift = std::bit_width(most / (2 * obstacles.size()));
   buckets_.assign((most >> shift) + 2, 0);
   for (const Obstacle& obstacle : obstacles)
     ++buckets_[(obstacle.*key >> shift) + 1];
   std::partial_sum(buckets_.begin(), buckets_.end(), buckets_.begin());
-  scratch_.resize(obstacles.size());
   for (const Obstacle& obstacle : obstacles)
-    scratch_[buckets_[obstacle.*key >> shift]++] = obstacle;
-  obstacles.swap(scratch_);
-  for (auto at = obstacles.begin() + 1; at != obstacles.end(); ++at) {
-    if (at[-1].*key <= (*at).*key) continue;
-    const int64_t bucket = (*at).*key >> shift;
+    sorted[buckets_[obstacle.*key >> shift]++] = obstacle;
+  for (size_t i = 1; i < sorted.size(); ++i) {
+    if (sorted[i - 1].*key <= sorted[i].*key) continue;
+    const int64_t bucket = sorted[i].*key >> shift;
     const int first = bucket == 0 ? 0 : buckets_[bucket - 1];
     const size_t count = buckets_[bucket] - first;
-    effort.Spend(3 * count * std::bit_width(count));
-    std::ranges::sort(std::span(obstacles).subspan(first, count), {}, key);
+    effort.Spend(2 * count * std::bit_width(count));
+    std::ranges::sort(std::span(sorted).subspan(first, count), {},
+                      [key](const Obstacle& o) { return o.*key; });
   }
 }
 
@@ -164,9 +196,8 @@ int64_t Evictor::LowestHole(int item) const {
 int64_t Evictor::CheapestOffset(int item, int64_t last, Effort& effort) {
   const Item& shape = model_.items[item];
   if (shape.is_fixed()) return kUnreachable;
-  effort.Spend(7 * std::ssize(obstacles_));
-  by_end_ = obstacles_;
-  Sort(by_end_, &Obstacle::end, last + 1, effort);
+  effort.Spend(4 * std::ssize(obstacles_));
+  Sort(obstacles_, &Obstacle::end, last + 1, by_end_, effort);
   auto entering = obstacles_.begin();
   auto leaving = by_end_.begin();
   double cost = 0;

@@ -24,6 +24,10 @@ class Evictor {
   // `model` and `neighbours` must outlive this.
   Evictor(const Model& model, const Neighbours& neighbours, uint64_t seed);
 
+  // On a new Evictor: the same plan as the free function's, and quicker where
+  // there are many claims but the conflicts are sparse.
+  const Offsets& FirstFit(std::span<const int> order, Effort& effort);
+
   // Starts from a valid plan.
   void Load(const Offsets& offsets);
   // Lowers the plan until it is within `goal`, or about `work` is done. The
@@ -37,7 +41,8 @@ class Evictor {
   struct Extent {
     int64_t bottom = 0;
     int64_t top = 0;  // 0 while its item is evicted.
-    int64_t visit = 0;
+    int item = 0;
+    uint32_t visit = 0;
   };
   // At the offsets [first, end) the moving item would hit `item`.
   struct Obstacle {
@@ -51,8 +56,8 @@ class Evictor {
   void Put(int item, int64_t offset);
   bool Squeeze(int item, int64_t limit, int64_t until, Effort& effort);
   void FindObstacles(int item, int64_t last, Effort& effort);
-  void Sort(std::vector<Obstacle>& obstacles, int64_t Obstacle::* key,
-            int64_t most, Effort& effort);
+  void Sort(std::span<const Obstacle> obstacles, int64_t Obstacle::* key,
+            int64_t most, std::vector<Obstacle>& sorted, Effort& effort);
   int64_t LowestHole(int item) const;
   int64_t CheapestOffset(int item, int64_t last, Effort& effort);
 
@@ -60,7 +65,7 @@ class Evictor {
   const Neighbours& neighbours_;
   Offsets offsets_;
   std::vector<Extent> extents_;  // By slab.
-  int64_t visit_ = 0;
+  uint32_t visit_ = 0;           // Marks the extents that one search has seen.
   // By item, of evicting it. That grows with each eviction, which breaks
   // cycles.
   std::vector<double> costs_;

@@ -12,13 +12,6 @@ namespace {
 
 using Outcome = Search::Outcome;
 
-// How far past its round one step may go: plenty for a whole plan, but less for
-// each piece once that would take seconds.
-int64_t Allowance(const Model& model) {
-  const int64_t pieces = std::ssize(model.pieces);
-  return std::min(30'000 * pieces, 1000 * kMillisecond + 1500 * pieces);
-}
-
 }  // namespace
 
 void Incumbent::Merge(const Incumbent& other) {
@@ -53,8 +46,9 @@ Lane::Lane(const Indexes& indexes, int index, int lanes)
     // Whole plans go further at first. With tracks, only the first few do.
     strategies_ = {{&Lane::Build, 2}, {&Lane::Evict, 1, 2000 * items}};
     if (model_.has_tracks()) {
-      strategies_ = {{&Lane::Build, 1, index == 0 ? 0 : 10'000 * items},
-                     {&Lane::Evict, 30}};
+      const bool builds = index == 0 && !indexes.neighbours().IsSparse();
+      strategies_ = {{&Lane::Build, 1, builds ? 0 : 10'000 * items},
+                     {&Lane::Evict, 10}};
     }
     return;
   }
@@ -91,7 +85,7 @@ const Incumbent& Lane::Run(const Incumbent& shared, int64_t goal, int64_t work,
   while (best_.bytes > Goal() && spent_ < granted && !stop.Requested()) {
     Strategy& strategy = *std::ranges::min_element(
         strategies_, {}, [](const Strategy& s) { return s.spent / s.share; });
-    Effort effort(granted - spent_ + Allowance(model_), stop);
+    Effort effort(granted - spent_ + WholePlanWork(model_), stop);
     steps_ = ++strategy.steps;
     effort.Spend(200);
     const int64_t before = best_.bytes;

@@ -28,6 +28,17 @@ Neighbours::Neighbours(const Model& model) : model_(model), longest_(model) {
   shared_ = BuildIndex(/*shared=*/true, slab_of_piece);
 }
 
+bool Neighbours::IsSparse() const {
+  constexpr int64_t kSamples = 64;
+  constexpr int64_t kMostVisits = 3000;
+  int64_t visits = 0;
+  for (int64_t i = 0; i < kSamples && !slabs_.empty(); ++i) {
+    ForEach(i * std::ssize(slabs_) / kSamples,
+            [&](std::span<const int> others) { visits += std::ssize(others); });
+  }
+  return visits <= kSamples * kMostVisits;
+}
+
 Neighbours::Index Neighbours::BuildIndex(
     bool shared, const std::vector<int>& slab_of_piece) const {
   // Counts each list, and then fills each from its end.

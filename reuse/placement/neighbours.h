@@ -25,6 +25,9 @@ class Neighbours {
   // `model` must outlive this.
   explicit Neighbours(const Model& model);
 
+  // Whether an item has few enough conflicts to list them for every item.
+  bool IsSparse() const;
+
   const std::vector<Slab>& slabs() const { return slabs_; }
   // An item's slabs are those from its first to the next item's first.
   int first_slab(int item) const { return first_slab_[item]; }

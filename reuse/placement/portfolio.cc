@@ -21,10 +21,6 @@ constexpr int kHugePieces = 200'000;
 // Parts whose lanes are kept while another part has its turn.
 constexpr int kMostRaces = 16;
 
-int64_t FirstPlanWork(const Model& model) {
-  return 20'000 * std::ssize(model.pieces) + kMillisecond;
-}
-
 // The work after which the search gives up, summed over the lanes.
 int64_t DefaultEffort(const Model& model, int64_t bytes, int64_t bound,
                       bool must_fit) {
@@ -106,7 +102,7 @@ struct Job {
 
 void MakeFirstPlan(const Model& whole, Job& job) {
   job.model = SubModel(whole, job.part.items);
-  Effort effort(FirstPlanWork(job.model));
+  Effort effort(WholePlanWork(job.model));
   job.best.offsets = Construct(job.model, 0, effort);
   job.best.bytes = ArenaBytes(job.model, job.best.offsets);
   job.best.bound = LowerBound(job.model);
@@ -161,7 +157,7 @@ Incumbent RunPortfolio(const Model& model, const PortfolioOptions& options) {
   if (std::ranges::any_of(model.items, [](const Item& item) {
         return item.hint != kNoOffset;
       })) {
-    Effort effort(2 * FirstPlanWork(model));
+    Effort effort(2 * WholePlanWork(model));
     hinted.offsets = FollowHints(model, effort);
     hinted.bytes = ArenaBytes(model, hinted.offsets);
     if (hinted.bytes <= std::max(hinted.bound, options.capacity.value_or(0)))

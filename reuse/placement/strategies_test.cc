@@ -83,6 +83,19 @@ TEST(Glue, PlansOfTheGluedModelArePlansOfTheOriginal) {
   EXPECT_GT(glued_away, 3000);
 }
 
+TEST(Evictor, ItsFirstFitIsTheSame) {
+  for (int seed = 0; seed < 200; ++seed) {
+    const ReducedProblem reduced = ReducedProblem::Random(seed, kMedium);
+    const Model& model = reduced.model();
+    Effort effort(INT64_MAX);
+    std::vector<int> order(model.size());
+    std::iota(order.begin(), order.end(), 0);
+    const Neighbours neighbours(model);
+    ASSERT_EQ(Evictor(model, neighbours, seed).FirstFit(order, effort),
+              FirstFit(model, order, effort));
+  }
+}
+
 TEST(Evictor, KeepsThePlanValidAndLowersIt) {
   int lowered = 0;
   for (int seed = 0; seed < 200; ++seed) {
