@@ -1,9 +1,5 @@
 """Runs plans on real kernels. The `tensorstow` command is the first argument."""
 
-import json
-import subprocess
-import sys
-import tempfile
 import unittest
 from pathlib import Path
 
@@ -11,19 +7,12 @@ import execute_plan
 import numpy as np
 import onnx
 import onnx.parser
+from testing import PlanTest, plan
 
-COMMAND = sys.argv.pop(1)
 TESTDATA = Path(__file__).parent / "testdata"
 UNARY = """Abs Acos Asin Asinh Atan Atanh Ceil Celu Clip Cos Cosh Elu Erf Exp Floor Gelu HardSigmoid
     HardSwish LeakyRelu Log LogSoftmax Mish Neg Reciprocal Relu Round Selu Shrink Sigmoid Sign Sin
     Sinh Softmax Softplus Softsign Sqrt Tan Tanh ThresholdedRelu com.microsoft.Gelu"""
-
-
-def plan(path, *flags):
-    with tempfile.TemporaryDirectory() as folder:
-        output = Path(folder) / "plan.json"
-        subprocess.check_output([COMMAND, "plan", path, "--output", output, *flags])
-        return json.loads(output.read_text())
 
 
 def run(path, saved, **dims):
@@ -31,12 +20,10 @@ def run(path, saved, **dims):
     return execute_plan.check(model, saved, execute_plan.make_inputs(model, dims))
 
 
-class ExecutionTest(unittest.TestCase):
+class ExecutionTest(PlanTest):
     def write(self, text):
         header = '<ir_version: 10, opset_import: ["": 21, "com.microsoft": 1]>'
-        path = Path(self.enterContext(tempfile.TemporaryDirectory())) / "model.onnx"
-        onnx.save(onnx.parser.parse_model(header + text), path)
-        return path
+        return self.save(onnx.parser.parse_model(header + text))
 
     def assert_exact(self, path, **dims):
         saved = plan(path, *(f"--dim={name}={n}" for name, n in dims.items()))

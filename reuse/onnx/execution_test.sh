@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: execution_test.sh TENSORSTOW
+# Usage: execution_test.sh SCRIPT TENSORSTOW
 set -euo pipefail
 # Bazel runs a link to this script, and the environments' pins are in the checkout.
 here=$(dirname "$(readlink -f "$0")")
@@ -7,4 +7,4 @@ here=$(dirname "$(readlink -f "$0")")
 HOME=$(getent passwd "$(id -u)" | cut -d: -f6)
 export HOME
 python=$("$here/../../tools/environment" onnxruntime)/bin/python
-exec "$python" -B "$here/execution_test.py" "$1"
+exec "$python" -B "$here/$1" "$2"

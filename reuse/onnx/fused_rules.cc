@@ -1,6 +1,7 @@
 #include "tensorstow/reuse/onnx/fused_rules.h"
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "absl/base/no_destructor.h"
@@ -34,8 +35,9 @@ void LayerNorm(Operation& op) {
     std::fill(statistics.begin() + *axis, statistics.end(), 1);
   }
   op.Set(0, TypeOf(op, 1), op.ShapeOf(0));
-  op.Set(1, kFloat32, statistics);
-  op.Set(2, kFloat32, statistics);
+  const int stash = op.Int("stash_type") == kFloat64 ? kFloat64 : kFloat32;
+  op.Set(1, stash, statistics);
+  op.Set(2, stash, statistics);
 }
 
 void SkipLayerNorm(Operation& op) {
@@ -69,6 +71,13 @@ void Attention(Operation& op) {
   op.Set(1, type, {2, op.Dim(0, 0), heads, total, Divide(hidden, heads)});
 }
 
+// The value of an input that holds one number, if that has a bound.
+std::optional<Expr> Length(Operation& op, size_t input) {
+  const auto list = op.List(input);
+  if (!list || list->size() != 1 || (*list)[0].hi() == kInfinite) return {};
+  return (*list)[0];
+}
+
 void MultiHeadAttention(Operation& op) {
   const Expr heads = Positive(op, "num_heads");
   const Expr batch = op.Dim(0, 0);
@@ -84,7 +93,13 @@ void MultiHeadAttention(Operation& op) {
   op.Set(0, TypeOf(op, 0), {batch, op.Dim(0, 1), heads * value_size});
   op.Set(1, TypeOf(op, 0), {batch, heads, total, key_size});
   op.Set(2, TypeOf(op, 0), {batch, heads, total, value_size});
-  op.Set(3, TypeOf(op, 0), {batch, heads, op.Dim(0, 1), total});
+  // The scores cover only the part of a shared cache that is in use, and have
+  // the type that the file declares.
+  if (op.Has(8)) {
+    const std::optional<Expr> used = Length(op, 8);
+    total = used ? *used + op.Dim(0, 1) : Either(0, total, op.symbols);
+  }
+  op.Set(3, 0, {batch, heads, op.Dim(0, 1), total});
 }
 
 void GroupQueryAttention(Operation& op) {
@@ -96,18 +111,18 @@ void GroupQueryAttention(Operation& op) {
   // The cache grows to the total length, unless it has that room already. A
   // total that is data is no more than the cache and the new tokens.
   const Expr past = op.Has(3) ? op.Dim(3, 2) : 0;
-  const auto given = op.List(6);
-  const bool bounded =
-      given && given->size() == 1 && (*given)[0].hi() < kInfinite;
-  const Expr total = bounded ? Max((*given)[0], past)
-                             : Either(past, past + op.Dim(0, 1), op.symbols);
+  const std::optional<Expr> given = Length(op, 6);
+  const Expr total =
+      given ? Max(*given, past) : Either(past, past + op.Dim(0, 1), op.symbols);
   for (const size_t output : {1, 2}) {
     const size_t cache = output + 2;
     op.Set(output, TypeOf(op, op.Has(cache) ? cache : 0),
            {op.Dim(0, 0), cached_heads, total,
             op.Has(cache) ? op.Dim(cache, 3) : head_size});
   }
-  op.Set(3, TypeOf(op, 0), {op.Dim(0, 0), heads, op.Dim(0, 1), total});
+  op.Set(3, TypeOf(op, 0),
+         {op.Dim(0, 0), heads, op.Dim(0, 1),
+          given ? *given : Either(0, total, op.symbols)});
 }
 
 void FusedMatMul(Operation& op) {
@@ -208,7 +223,9 @@ void GatherBlockQuantized(Operation& op) {
 }
 
 void PackedMatMul(Operation& op) {
-  op.Set(0, TypeOf(op, 0), WithLast(op, Positive(op, "N")));
+  // Only MatMulBnb4 has the attribute, whose default is 1.
+  const char* columns = op.Int("transB") == 0 ? "K" : "N";
+  op.Set(0, TypeOf(op, 0), WithLast(op, Positive(op, columns)));
 }
 
 using Rule = void (*)(Operation&);
@@ -280,6 +297,9 @@ bool InferFused(Operation& op) {
   if (found == kRules->end()) return false;
   if (!op.microsoft && !(op.standard && found->second == LayerNorm))
     return false;
+  // ONNX Runtime's shape inference reads these weights with their channels
+  // first, though they come last. Only the attribute settles the window.
+  if (op.type == "NhwcConv" && !op.Ints("kernel_shape")) return false;
   found->second(op);
   return true;
 }
