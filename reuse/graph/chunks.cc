@@ -159,7 +159,14 @@ class Spreader {
       return std::tuple(MustHold(m, *unit) ? 0 : unit->duration, -unit->bytes);
     });
     const auto optional = [&](const Unit* unit) { return !MustHold(m, *unit); };
+    const auto placed = [](const Unit* unit) { return unit->placed; };
     int64_t room = Capacity(m);
+    while (std::ranges::none_of(wanted, optional)) {
+      ABSL_ASSIGN_OR_RETURN(const int64_t bytes, FillManyChunks(m, wanted));
+      if (bytes == 0) break;
+      room -= bytes;
+      std::erase_if(wanted, placed);
+    }
     while (!wanted.empty()) {
       const int64_t limit = std::min(room, ChunkCap(m));
       Units chosen = Choose(wanted, limit);
@@ -170,21 +177,71 @@ class Spreader {
           room = kNoLimit;
           continue;
         }
-        ABSL_RETURN_IF_ERROR(Try({wanted[0]}, std::nullopt));
-        chosen = {wanted[0]};
+        chosen = wanted;
+        ABSL_RETURN_IF_ERROR(Try(chosen, std::nullopt, /*search=*/false));
       } else {
         ABSL_RETURN_IF_ERROR(
             Fit(m, limit, chosen.size() == wanted.size(), chosen));
       }
       room -= Commit(m, chosen);
-      std::erase_if(wanted, [](const Unit* unit) { return unit->placed; });
-      if (result_.chunks.size() > kMaxPlanChunks) {
-        return absl::InvalidArgumentError(
-            absl::StrCat("memory '", graph_.memories[m].name,
-                         "' would need more than ", kMaxPlanChunks, " chunks"));
-      }
+      std::erase_if(wanted, placed);
+      ABSL_RETURN_IF_ERROR(CheckChunkCount(m, 0));
     }
-    return absl::OkStatus();
+    return CheckChunkCount(m, 0);
+  }
+
+  absl::Status CheckChunkCount(int m, int64_t more) const {
+    if (std::ssize(result_.chunks) + more <= kMaxPlanChunks)
+      return absl::OkStatus();
+    return absl::InvalidArgumentError(
+        absl::StrCat("memory '", graph_.memories[m].name,
+                     "' would need more than ", kMaxPlanChunks, " chunks"));
+  }
+
+  // Fills all the chunks that `units` are sure to need, as one problem with a
+  // fixed wall after each chunk. Returns their bytes. What lands above the last
+  // wall is left unplaced.
+  absl::StatusOr<int64_t> FillManyChunks(int m, Units units) {
+    const int64_t alignment = graph_.alignment;
+    const int64_t cap = std::min(ChunkCap(m), kNoLimit) / alignment * alignment;
+    std::erase_if(units, [&](const Unit* unit) { return unit->bytes > cap; });
+    LoadTree load(graph_.kernels.size());
+    for (const Unit* unit : units) Add(load, *unit, 1);
+    if (load.peak() <= cap) return 0;
+    const int64_t count = (load.peak() - 1) / cap;
+    ABSL_RETURN_IF_ERROR(CheckChunkCount(m, count));
+    const int64_t stride = cap + alignment;
+    std::vector<Buffer> walls;
+    walls.reserve(count);
+    for (int64_t c = 0; c < count; ++c) {
+      walls.push_back({.id = absl::StrCat("wall ", c),
+                       .upper = std::ssize(graph_.kernels),
+                       .size = alignment,
+                       .alignment = alignment,
+                       .offset = c * stride + cap});
+    }
+    ABSL_RETURN_IF_ERROR(
+        Try(units, std::nullopt, WorthASearch(load.peak()), walls));
+    std::vector<Units> chunks(count);
+    for (Unit* unit : units) {
+      const int64_t c = (unit->top - unit->bytes) / stride;
+      if (c >= count || unit->top > c * stride + cap) continue;
+      chunks[c].push_back(unit);
+      unit->top -= c * stride;
+      for (int b = unit->first; b < unit->end; ++b)
+        result_.places[b].offset -= c * stride;
+    }
+    int64_t bytes = 0;
+    for (const Units& chunk : chunks) {
+      if (!chunk.empty()) bytes += Commit(m, chunk);
+    }
+    return bytes;
+  }
+
+  // Only a large share of the bound is, which keeps the searches few however
+  // many chunks there are.
+  bool WorthASearch(int64_t bytes) const {
+    return bytes >= result_.lower_bound_bytes / 4;
   }
 
   // As many of `wanted`, in order, as keep the live bytes within `limit`.
@@ -208,10 +265,11 @@ class Spreader {
     // A capacity makes the solver stop at any fit, and try much longer for one.
     // Neither is wanted where the rest goes to another chunk anyway.
     const bool minimise = !is_all || !graph_.memories[m].capacity;
+    const bool search = is_all || WorthASearch(limit);
     const auto above = [&](const Unit* unit) { return unit->top > limit; };
     while (true) {
       ABSL_RETURN_IF_ERROR(
-          Try(chosen, minimise ? std::nullopt : std::optional(limit)));
+          Try(chosen, minimise ? std::nullopt : std::optional(limit), search));
       const auto first_optional = std::ranges::find_if(
           chosen, [&](const Unit* unit) { return !MustHold(m, *unit); });
       const bool crowded_out =
@@ -251,15 +309,21 @@ class Spreader {
     return part;
   }
 
-  // Solves for `units` alone, and notes their offsets.
-  absl::Status Try(const Units& units, std::optional<int64_t> capacity) {
+  // Solves for `units` alone, and notes their offsets. Without a search it
+  // takes the solver's first plan.
+  absl::Status Try(const Units& units, std::optional<int64_t> capacity,
+                   bool search, const std::vector<Buffer>& fixed = {}) {
     Problem part = ProblemOf(units, lowered_.problem.claims);
-    if (deadline_) {
-      options_.time_limit =
+    part.buffers.insert(part.buffers.end(), fixed.begin(), fixed.end());
+    SolveOptions options = options_;
+    if (!search) {
+      options.time_limit = absl::ZeroDuration();
+    } else if (deadline_) {
+      options.time_limit =
           std::max((*deadline_ - absl::Now()) / 2, absl::ZeroDuration());
     }
     part.capacity = capacity;
-    ABSL_ASSIGN_OR_RETURN(const Plan plan, Solve(part, options_));
+    ABSL_ASSIGN_OR_RETURN(const Plan plan, Solve(part, options));
     auto offset = plan.offsets.begin();
     for (Unit* unit : units) {
       for (int b = unit->first; b < unit->end; ++b) {

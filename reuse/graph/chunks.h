@@ -25,7 +25,7 @@ struct ChunkedPlan {
 
 // Fills the memories in order. One that cannot hold everything takes the blocks
 // that ask for it, then the shortest-lived. What fits nowhere is still placed,
-// past a capacity or a cap. Calls the solver a few times for each chunk.
+// past a capacity or a cap. Only a few of its calls of the solver search.
 absl::StatusOr<ChunkedPlan> PlaceInChunks(const KernelGraph& graph,
                                           const GraphProblem& lowered,
                                           const SolveOptions& options);

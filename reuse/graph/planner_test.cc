@@ -151,6 +151,30 @@ TEST(Planner, CapsEachChunk) {
               AllOf(FailsWith("no plan fits"), FailsWith("cap")));
 }
 
+TEST(Planner, PacksManyChunksTightly) {
+  GraphBuilder b;
+  b.graph().memories[0].max_chunk = 4096;
+  std::mt19937 random(1);
+  for (int k = 0; k < 1000; ++k) {
+    const std::string name = absl::StrCat("k", k);
+    std::vector<int> inputs;
+    if (k >= 200) inputs = {k - 200};
+    b.AddKernel(name, inputs).Output(name, 64 * (1 + random() % 16));
+  }
+  ASSERT_OK_AND_ASSIGN(const GraphPlan plan, PlanGraph(b.graph(), kQuick));
+  EXPECT_GT(plan.chunks.size(), 25);
+  EXPECT_LT(plan.ArenaBytes(), plan.lower_bound_bytes * 9 / 8);
+}
+
+TEST(Planner, ProvesThatThousandsOfTensorsExceedTheCap) {
+  GraphBuilder b;
+  b.graph().memories[0].max_chunk = 64;
+  for (int k = 0; k < 2000; ++k) {
+    b.AddKernel(absl::StrCat("k", k)).Output(absl::StrCat("t", k), 128);
+  }
+  EXPECT_THAT(PlanGraph(b.graph()), FailsWith("no plan fits"));
+}
+
 TEST(Planner, NamesTheKernelsOfACycle) {
   GraphBuilder b;
   const int a = b.AddKernel("p").After(1).Output("a", 1);
