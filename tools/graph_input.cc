@@ -8,6 +8,8 @@
 #include "tensorstow/base/file.h"
 #include "tensorstow/base/size.h"
 #include "tensorstow/reuse/graph/graph_json.h"
+#include "tensorstow/reuse/graph/lifetimes.h"
+#include "tensorstow/reuse/graph/plan_csv.h"
 #include "tensorstow/reuse/graph/plan_json.h"
 #include "tensorstow/reuse/graph/planner.h"
 #include "tensorstow/reuse/graph/schedule.h"
@@ -56,14 +58,15 @@ class GraphInput : public Input {
   }
 
   absl::StatusOr<std::string> Format(PlanFormat format) const override {
-    return format == PlanFormat::kCsv ? FormatGraphCsv(solution_)
+    return format == PlanFormat::kCsv ? SavePlanCsv(graph_, solution_)
                                       : SavePlan(graph_, solution_.plan);
   }
 
   absl::StatusOr<int64_t> Verify(std::string_view contents,
                                  PlanFormat format) override {
-    ABSL_RETURN_IF_ERROR(CheckVerifiable(format));
-    const absl::StatusOr<GraphPlan> plan = LoadPlan(graph_, contents);
+    const absl::StatusOr<GraphPlan> plan = format == PlanFormat::kCsv
+                                               ? LoadTable(contents)
+                                               : LoadPlan(graph_, contents);
     if (absl::IsResourceExhausted(plan.status())) {
       return absl::FailedPreconditionError(plan.status().message());
     }
@@ -72,6 +75,12 @@ class GraphInput : public Input {
   }
 
  private:
+  absl::StatusOr<GraphPlan> LoadTable(std::string_view contents) const {
+    ABSL_ASSIGN_OR_RETURN(const PlanTable table, PlanTable::Parse(contents));
+    ABSL_ASSIGN_OR_RETURN(const GraphProblem lowered, AnalyzeLifetimes(graph_));
+    return table.Load(graph_, lowered);
+  }
+
   KernelGraph graph_;
   GraphSolution solution_;
 };

@@ -5,7 +5,6 @@
 #include "absl/strings/str_cat.h"
 #include "tensorstow/base/size.h"
 #include "tensorstow/reuse/peak.h"
-#include "tensorstow/reuse/problem_csv.h"
 
 namespace tensorstow {
 namespace {
@@ -82,17 +81,6 @@ PictureOptions GraphLabels(const KernelGraph& graph,
   for (const Kernel& kernel : graph.kernels)
     options.time_names.push_back(kernel.name);
   return options;
-}
-
-std::string FormatGraphCsv(const GraphSolution& solution) {
-  return FormatProblemCsv(solution.lowered.problem, solution.placement.offsets);
-}
-
-absl::Status CheckVerifiable(PlanFormat format) {
-  if (format == PlanFormat::kJson) return absl::OkStatus();
-  return absl::InvalidArgumentError(
-      "a graph's plan is verified from its .json form, which has the order and "
-      "the aliases");
 }
 
 }  // namespace tensorstow

@@ -3,9 +3,6 @@
 #ifndef TENSORSTOW_TOOLS_GRAPH_INPUT_COMMON_H_
 #define TENSORSTOW_TOOLS_GRAPH_INPUT_COMMON_H_
 
-#include <string>
-
-#include "absl/status/status.h"
 #include "tensorstow/reuse/graph/graph.h"
 #include "tensorstow/reuse/graph/planner.h"
 #include "tensorstow/tools/input.h"
@@ -19,12 +16,6 @@ PlannedArena ArenaOf(const GraphSolution& solution);
 // Adds the tensors that make the peak, and the counts of each kind of alias.
 void DescribeGraphPlan(const KernelGraph& graph, const GraphSolution& solution,
                        Report& report);
-
-// A MiniMalloc table with a row for each tensor that has bytes of its own.
-std::string FormatGraphCsv(const GraphSolution& solution);
-
-// Fails for a table, which has neither the order nor the aliases.
-absl::Status CheckVerifiable(PlanFormat format);
 
 // With one stream, each time is named after its kernel.
 PictureOptions GraphLabels(const KernelGraph& graph,

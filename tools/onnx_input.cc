@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "tensorstow/base/file.h"
 #include "tensorstow/base/size.h"
+#include "tensorstow/reuse/graph/plan_csv.h"
 #include "tensorstow/reuse/onnx/import.h"
 #include "tensorstow/reuse/onnx/onnx_plan.h"
 #include "tensorstow/tools/graph_input_common.h"
@@ -57,16 +58,16 @@ class OnnxInput : public Input {
   }
 
   absl::StatusOr<std::string> Format(PlanFormat format) const override {
-    return format == PlanFormat::kCsv ? FormatGraphCsv(plan_.solution)
+    return format == PlanFormat::kCsv ? SavePlanCsv(plan_.graph, plan_.solution)
                                       : SaveModelPlan(plan_);
   }
 
   absl::StatusOr<int64_t> Verify(std::string_view contents,
                                  PlanFormat format) override {
-    ABSL_RETURN_IF_ERROR(CheckVerifiable(format));
-    ABSL_ASSIGN_OR_RETURN(
-        const int64_t bytes,
-        VerifyModelPlan(model_, contents, options_.alignment));
+    const auto verify =
+        format == PlanFormat::kCsv ? VerifyModelPlanCsv : VerifyModelPlan;
+    ABSL_ASSIGN_OR_RETURN(const int64_t bytes,
+                          verify(model_, contents, options_.alignment));
     if (bytes <= options_.capacity.value_or(bytes)) return bytes;
     return absl::FailedPreconditionError(absl::StrCat(
         "the arena of ", FormatSize(bytes), " is above the capacity"));

@@ -1,3 +1,6 @@
+#include <regex>
+#include <string>
+
 #include "tensorstow/base/file.h"
 #include "tensorstow/base/testing.h"
 #include "tensorstow/tools/testing/command_fixture.h"
@@ -40,6 +43,37 @@ TEST_F(OnnxInput, RefusesAnUnboundDimensionAndKeepsTheOutput) {
   EXPECT_EQ(result.exit_code, 2);
   EXPECT_THAT(result.err, HasSubstr("m.onnx: the dimension 'batch'"));
   EXPECT_EQ(Read("p.json"), "old");
+}
+
+TEST_F(OnnxInput, RefusesACutFileAndKeepsTheOutput) {
+  const std::string model = Read("m.onnx");
+  Write("p.json", "old");
+  for (const size_t size :
+       {size_t{0}, size_t{2}, model.size() / 2, model.size() - 1}) {
+    Write("cut.onnx", model.substr(0, size));
+    const Result result = Run("plan cut.onnx --dim batch=1 --output p.json");
+    EXPECT_EQ(result.exit_code, 2) << size;
+    EXPECT_THAT(result.err, HasSubstr("cut.onnx: "));
+  }
+  EXPECT_EQ(Read("p.json"), "old");
+}
+
+TEST_F(OnnxInput, VerifiesATableMadeWithAnyOptions) {
+  for (const std::string flags :
+       {"", "--no-in-place --keep-order", "--alignment 4096"}) {
+    const Result planned =
+        Run("plan m.onnx --dim batch=1 --output p.csv --json " + flags);
+    EXPECT_EQ(
+        Run("verify m.onnx p.csv --dim batch=1 --json").json()["arena_bytes"],
+        planned.json()["arena_bytes"])
+        << flags;
+  }
+  EXPECT_EQ(Run("verify m.onnx p.csv --dim batch=2").exit_code, 1);
+  Write("p.csv",
+        std::regex_replace(Read("p.csv"), std::regex(",[0-9]+\n"), ",0\n"));
+  const Result overlap = Run("verify m.onnx p.csv --dim batch=1");
+  EXPECT_EQ(overlap.exit_code, 1);
+  EXPECT_THAT(overlap.out, HasSubstr("may still need"));
 }
 
 TEST_F(OnnxInput, NamesTheTensorsThatDoNotFit) {

@@ -6,6 +6,7 @@
 #include <string>
 #include <utility>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/container/inlined_vector.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
@@ -175,8 +176,10 @@ class Analysis {
       if (!added.empty() && added[0].first != guard.kernel) added.clear();
       if (std::ranges::count(added, key) > 0) continue;
       added.push_back(key);
-      add(absl::StrCat(graph_.kernels[guard.kernel].name, ":guard"), key.second,
-          guard.bytes, {.producer = guard.kernel, .uses = {guard.kernel}});
+      add(absl::StrCat(graph_.kernels[guard.kernel].name, ":guard",
+                       guards_[guard.kernel]++),
+          key.second, guard.bytes,
+          {.producer = guard.kernel, .uses = {guard.kernel}});
     }
   }
 
@@ -310,7 +313,8 @@ class Analysis {
   const KernelSchedule& schedule_;
   GraphProblem& result_;
   std::vector<Life> by_tensor_;
-  std::vector<Life> lives_;  // By buffer.
+  std::vector<Life> lives_;               // By buffer.
+  absl::flat_hash_map<int, int> guards_;  // How many each kernel has so far.
 };
 
 }  // namespace
@@ -322,6 +326,21 @@ absl::StatusOr<GraphProblem> AnalyzeLifetimes(const KernelGraph& graph) {
   ABSL_RETURN_IF_ERROR(Analysis(graph, schedule, result).Run());
   result.order = std::move(schedule.order);
   return result;
+}
+
+std::vector<TensorPlace> PlaceTensors(const KernelGraph& graph,
+                                      const GraphProblem& lowered,
+                                      std::span<const TensorPlace> buffers) {
+  std::vector<TensorPlace> starts(lowered.blocks.size());
+  for (int b = 0; b < lowered.origins.size(); ++b) {
+    TensorPlace& start = starts[lowered.origins[b].block] = buffers[b];
+    start.offset -= lowered.origins[b].offset;
+  }
+  std::vector<TensorPlace> places(graph.tensors.size());
+  for (int b = 0; b < starts.size(); ++b) {
+    PlaceBlock(lowered.blocks[b], starts[b], places);
+  }
+  return places;
 }
 
 }  // namespace tensorstow

@@ -4,11 +4,13 @@
 #define TENSORSTOW_REUSE_GRAPH_LIFETIMES_H_
 
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "tensorstow/reuse/graph/blocks.h"
 #include "tensorstow/reuse/graph/graph.h"
+#include "tensorstow/reuse/graph/plan.h"
 #include "tensorstow/reuse/problem.h"
 
 namespace tensorstow {
@@ -38,6 +40,11 @@ struct GraphProblem {
 // written. Takes O(edges * streams) time and memory. Fails, naming the kernels,
 // if the graph is malformed or contradicts itself. Thread-safe.
 absl::StatusOr<GraphProblem> AnalyzeLifetimes(const KernelGraph& graph);
+
+// The place of each tensor, given that of each of `lowered`'s buffers.
+std::vector<TensorPlace> PlaceTensors(const KernelGraph& graph,
+                                      const GraphProblem& lowered,
+                                      std::span<const TensorPlace> buffers);
 
 }  // namespace tensorstow
 

@@ -7,7 +7,6 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
-#include "tensorstow/reuse/graph/blocks.h"
 #include "tensorstow/reuse/graph/chunks.h"
 #include "tensorstow/reuse/graph/verifier.h"
 
@@ -60,21 +59,6 @@ Plan Stack(const ChunkedPlan& chunked) {
   return plan;
 }
 
-std::vector<TensorPlace> PlaceTensors(const KernelGraph& graph,
-                                      const GraphProblem& lowered,
-                                      const ChunkedPlan& chunked) {
-  std::vector<TensorPlace> starts(lowered.blocks.size());
-  for (int b = 0; b < lowered.origins.size(); ++b) {
-    TensorPlace& start = starts[lowered.origins[b].block] = chunked.places[b];
-    start.offset -= lowered.origins[b].offset;
-  }
-  std::vector<TensorPlace> places(graph.tensors.size());
-  for (int b = 0; b < starts.size(); ++b) {
-    PlaceBlock(lowered.blocks[b], starts[b], places);
-  }
-  return places;
-}
-
 }  // namespace
 
 absl::StatusOr<GraphSolution> SolveGraph(const KernelGraph& graph,
@@ -91,11 +75,12 @@ absl::StatusOr<GraphSolution> SolveGraph(const KernelGraph& graph,
                         Place(graph, solution.lowered, rest));
   solution.placement = Stack(chunked);
   solution.cannot_fit = chunked.cannot_fit;
-  solution.plan = {.fingerprint = Fingerprint(graph),
-                   .chunks = chunked.chunks,
-                   .places = PlaceTensors(graph, solution.lowered, chunked),
-                   .order = solution.lowered.order,
-                   .lower_bound_bytes = chunked.lower_bound_bytes};
+  solution.plan = {
+      .fingerprint = Fingerprint(graph),
+      .chunks = chunked.chunks,
+      .places = PlaceTensors(graph, solution.lowered, chunked.places),
+      .order = solution.lowered.order,
+      .lower_bound_bytes = chunked.lower_bound_bytes};
   if (const absl::Status fault = VerifyPlaces(graph, solution.plan);
       !fault.ok()) {
     return absl::InternalError(absl::StrCat(

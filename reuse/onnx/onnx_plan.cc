@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "tensorstow/reuse/graph/lifetimes.h"
+#include "tensorstow/reuse/graph/plan_csv.h"
 #include "tensorstow/reuse/graph/plan_json.h"
 #include "tensorstow/reuse/graph/verifier.h"
 #include "tensorstow/reuse/onnx/aliasing.h"
@@ -171,6 +172,34 @@ absl::StatusOr<int64_t> VerifyModelPlan(const LoweredModel& model,
   ABSL_RETURN_IF_ERROR(VerifyPlaces(graph, plan));
   ABSL_RETURN_IF_ERROR(CheckRequests(graph, entries));
   return plan.ArenaBytes();
+}
+
+absl::StatusOr<int64_t> VerifyModelPlanCsv(const LoweredModel& model,
+                                           std::string_view text,
+                                           std::optional<int64_t> alignment) {
+  ABSL_ASSIGN_OR_RETURN(const PlanTable table, PlanTable::Parse(text));
+  // The parts of a Concat depend on the alignment that the plan was made for.
+  if (!alignment || (*alignment > 0 && table.alignment() % *alignment == 0))
+    alignment = table.alignment();
+  // A fault in rows that match says more than that other rows do not.
+  absl::Status fault;
+  absl::Status mismatch;
+  for (const auto& [in_place, reorder] :
+       {std::pair(true, true), {true, false}, {false, true}, {false, false}}) {
+    const ModelPlanOptions options = {
+        .alignment = *alignment, .in_place = in_place, .reorder = reorder};
+    ABSL_ASSIGN_OR_RETURN(const auto order, ChooseOrder(model, options));
+    for (const Requests requests :
+         {Requests{true, false}, {true, true}, {false, false}, {false, true}}) {
+      const KernelGraph graph = GraphOf(model, options, order, requests);
+      ABSL_ASSIGN_OR_RETURN(const auto lowered, AnalyzeLifetimes(graph));
+      const absl::StatusOr<GraphPlan> plan = table.Load(graph, lowered);
+      if (plan.ok()) return plan->ArenaBytes();
+      (table.Match(lowered).ok() ? fault : mismatch).Update(plan.status());
+      if (!in_place) break;
+    }
+  }
+  return fault.ok() ? mismatch : fault;
 }
 
 }  // namespace tensorstow

@@ -55,6 +55,12 @@ absl::StatusOr<int64_t> VerifyModelPlan(const LoweredModel& model,
                                         std::string_view text,
                                         std::optional<int64_t> alignment = {});
 
+// The same for a table from SavePlanCsv. It states no order and no aliases, so
+// its rows must be those of a plan that PlanModel makes with some options.
+absl::StatusOr<int64_t> VerifyModelPlanCsv(
+    const LoweredModel& model, std::string_view text,
+    std::optional<int64_t> alignment = {});
+
 }  // namespace tensorstow
 
 #endif  // TENSORSTOW_REUSE_ONNX_ONNX_PLAN_H_
