@@ -84,6 +84,7 @@ absl::StatusOr<CsvReader> CsvReader::Open(
     return absl::InvalidArgumentError(
         "it holds NUL bytes, so it is binary or UTF-16: save it as UTF-8 CSV");
   }
+  const std::string_view whole = text;
   std::optional<CsvReader> best;
   int best_found = 0;
   for (int line = 1; line <= kMaxLinesAboveHeader + 1 && !text.empty() &&
@@ -111,6 +112,17 @@ absl::StatusOr<CsvReader> CsvReader::Open(
                      absl::StrJoin(required, ",", first)));
   }
   ABSL_RETURN_IF_ERROR(best->CheckHeader(required));
+  // Sorting a file can leave rows above its header, and they must not be lost.
+  CsvReader above(whole, best->separator_);
+  while (above.next_line_ < best->line_ && above.ReadRecord()) {
+    if (above.cells_.size() >= required.size() &&
+        std::ranges::count_if(above.cells_, IsDigits) + 1 >=
+            std::max<int>(required.size(), 2)) {
+      return above.Error(absl::StrCat(
+          "this looks like a row of data, but the header is on line ",
+          best->line_));
+    }
+  }
   return *std::move(best);
 }
 

@@ -45,6 +45,7 @@ TEST(CsvReader, ErrorsNameTheLineAndTheCause) {
        std::vector<std::pair<std::string, std::string>>{
            {"", "expected a header with the columns name,size"},
            {"title\nname,bytes\n", "line 2: the column 'size' is missing"},
+           {"a,1\nname,size\nb,2\n", "line 1: this looks like a row of data"},
            {"name,size,Size\n", "line 1: the column 'Size' appears twice"},
            {"name,id,size\n", "keep only one column, 'name' or 'id'"},
            {"name,size\n\"a\nb\",1\nc,x\n", "line 4: size 'x' is not a whole"},

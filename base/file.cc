@@ -6,6 +6,7 @@
 
 #include <array>
 #include <cerrno>
+#include <cstdio>
 #include <filesystem>
 #include <random>
 #include <system_error>
@@ -20,6 +21,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr int kMostLinks = 40;  // As in Linux, where `stat` fails past them.
+
 absl::Status Failure(const std::string& path, int error = errno) {
   return absl::ErrnoToStatus(error, path);
 }
@@ -33,11 +36,45 @@ bool WriteAll(int fd, std::string_view contents) {
   return true;
 }
 
-// The file that `path` leads to, which need not exist.
+// The file that `path` leads to, which need not exist. Empty if the way goes
+// through /proc, whose links stand for open files and not for their names.
 fs::path Resolve(const std::string& path) {
   std::error_code error;
-  fs::path target = fs::weakly_canonical(fs::absolute(path, error), error);
-  return error ? fs::path(path) : target;
+  fs::path target = fs::absolute(path, error);
+  for (int links = 0; links < kMostLinks && fs::is_symlink(target, error);
+       ++links) {
+    const fs::path folder = fs::canonical(target.parent_path(), error);
+    if (folder.native().starts_with("/proc/")) return {};
+    target = folder / fs::read_symlink(target, error);
+  }
+  return target;
+}
+
+// Standard output or error, if that is the file.
+FILE* StandardStream(const struct stat& file) {
+  for (FILE* stream : {stdout, stderr}) {
+    struct stat info = {};
+    if (fstat(fileno(stream), &info) == 0 && info.st_dev == file.st_dev &&
+        info.st_ino == file.st_ino)
+      return stream;
+  }
+  return nullptr;
+}
+
+absl::Status Append(const std::string& path, const struct stat& file,
+                    std::string_view contents) {
+  FILE* stream = StandardStream(file);
+  if (stream != nullptr) std::fflush(stream);
+  const int fd = stream != nullptr
+                     ? dup(fileno(stream))
+                     : open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC);
+  if (fd < 0) return Failure(path);
+  const absl::Cleanup closer = [fd] { close(fd); };
+  return WriteAll(fd, contents) ? absl::OkStatus() : Failure(path);
+}
+
+bool IsStream(const std::string& path, const struct stat& file) {
+  return !S_ISREG(file.st_mode) || Resolve(path).empty();
 }
 
 }  // namespace
@@ -68,7 +105,7 @@ absl::Status CheckWritable(const std::string& path) {
   if (stat(path.c_str(), &info) == 0) {
     if (S_ISDIR(info.st_mode)) return Failure(path, EISDIR);
     if (access(path.c_str(), W_OK) != 0) return Failure(path);
-    if (!S_ISREG(info.st_mode)) return absl::OkStatus();
+    if (IsStream(path, info)) return absl::OkStatus();
   } else if (errno != ENOENT) {
     return Failure(path);
   }
@@ -82,12 +119,7 @@ absl::Status WriteFile(const std::string& path, std::string_view contents) {
   ABSL_RETURN_IF_ERROR(CheckWritable(path));
   struct stat info = {};
   const bool exists = stat(path.c_str(), &info) == 0;
-  if (exists && !S_ISREG(info.st_mode)) {
-    const int fd = open(path.c_str(), O_WRONLY | O_CLOEXEC);
-    if (fd < 0) return Failure(path);
-    const absl::Cleanup closer = [fd] { close(fd); };
-    return WriteAll(fd, contents) ? absl::OkStatus() : Failure(path);
-  }
+  if (exists && IsStream(path, info)) return Append(path, info, contents);
 
   const fs::path target = Resolve(path);
   const fs::path draft =

@@ -19,7 +19,8 @@ absl::StatusOr<std::string> ReadFile(const std::string& path,
                                      int64_t max_bytes = kMaxTextFileBytes);
 
 // Replaces the file whole or not at all, keeping its permissions and any
-// symbolic link to it. A device or a pipe is written directly.
+// symbolic link to it. A device, a pipe or an open file such as /dev/stdout is
+// appended to.
 absl::Status WriteFile(const std::string& path, std::string_view contents);
 
 // Fails if WriteFile could not create or replace the file, so that a mistyped

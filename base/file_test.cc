@@ -1,6 +1,8 @@
 #include "tensorstow/base/file.h"
 
+#include <fcntl.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <filesystem>
@@ -47,6 +49,23 @@ TEST_F(FileTest, KeepsLinksAndPermissions) {
   ASSERT_OK(WriteFile(folder / "link", "new"));
   EXPECT_EQ(*ReadFile(path), "new");
   EXPECT_EQ(fs::status(path).permissions(), owner);
+}
+
+TEST_F(FileTest, FollowsALinkToAFileThatIsNotThereYet) {
+  fs::create_symlink("file", folder / "link");
+  ASSERT_OK(WriteFile(folder / "link", "new"));
+  EXPECT_EQ(*ReadFile(path), "new");
+}
+
+TEST_F(FileTest, AppendsToAnOpenFileAndNeverReplacesIt) {
+  ASSERT_OK(WriteFile(path, "log "));
+  const int fd = open(path.c_str(), O_WRONLY | O_APPEND);
+  fs::create_symlink("/proc/self/fd/" + std::to_string(fd), folder / "link");
+  ASSERT_OK(WriteFile(folder / "link", "one "));
+  ASSERT_OK(WriteFile(folder / "link", "two"));
+  close(fd);
+  EXPECT_EQ(*ReadFile(path), "log one two");
+  EXPECT_TRUE(fs::is_symlink(folder / "link"));
 }
 
 TEST_F(FileTest, AFailedWriteLeavesOnlyTheOldFile) {

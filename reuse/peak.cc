@@ -6,7 +6,6 @@
 #include "tensorstow/reuse/placement/reduction.h"
 
 namespace tensorstow {
-namespace {
 
 int64_t BytesAt(const Buffer& buffer, int64_t time) {
   if (time < buffer.lower || time >= buffer.upper) return 0;
@@ -17,8 +16,6 @@ int64_t BytesAt(const Buffer& buffer, int64_t time) {
   }
   return buffer.size;
 }
-
-}  // namespace
 
 absl::StatusOr<std::vector<LiveStep>> LiveBytes(const Problem& problem) {
   ABSL_RETURN_IF_ERROR(CheckProblem(problem));
@@ -39,8 +36,9 @@ absl::StatusOr<Peak> FindPeak(const Problem& problem) {
   for (int i = 0; i < problem.buffers.size(); ++i) {
     if (BytesAt(problem.buffers[i], peak.time) > 0) peak.buffers.push_back(i);
   }
-  std::ranges::stable_sort(peak.buffers, std::greater(),
-                           [&](int i) { return problem.buffers[i].size; });
+  std::ranges::stable_sort(peak.buffers, std::greater(), [&](int i) {
+    return BytesAt(problem.buffers[i], peak.time);
+  });
   return peak;
 }
 

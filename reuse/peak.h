@@ -25,6 +25,9 @@ struct LiveStep {
   bool operator==(const LiveStep&) const = default;
 };
 
+// How many of its bytes the buffer needs then.
+int64_t BytesAt(const Buffer& buffer, int64_t time);
+
 // Both take O(n log n) time, and fail as Solve does.
 absl::StatusOr<std::vector<LiveStep>> LiveBytes(const Problem& problem);
 absl::StatusOr<Peak> FindPeak(const Problem& problem);

@@ -116,7 +116,8 @@ absl::StatusOr<Plan> ParsePlanJson(const Problem& problem,
   plan.arena_bytes = arena;
   return plan;
 } catch (const nlohmann::json::exception& error) {
-  return absl::InvalidArgumentError(error.what());
+  const std::string_view message = error.what();  // "[json.exception...] cause"
+  return absl::InvalidArgumentError(message.substr(message.find(' ') + 1));
 }
 
 absl::StatusOr<Plan> ParsePlanCsv(const Problem& problem,

@@ -99,6 +99,13 @@ absl::StatusOr<Problem> ParseProblemCsv(std::string_view text,
   }
   ABSL_ASSIGN_OR_RETURN(auto reader, LifetimeCsvReader::Open(text));
   const CsvReader& csv = reader.csv();
+  // Ignoring a misspelt constraint would give a plan that breaks it.
+  if (const auto column = csv.Find(
+          {"align", "aligned", "alignments", "gap", "offsets", "hints"})) {
+    return csv.Error(absl::StrCat("the column '", csv.header()[*column],
+                                  "' would be ignored: the format's are "
+                                  "alignment, offset, hint and gaps"));
+  }
   const OptionalColumns columns = {csv.Find({"alignment"}),
                                    csv.Find({"offset"}), csv.Find({"hint"}),
                                    csv.Find({"gaps"})};

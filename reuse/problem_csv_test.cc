@@ -36,6 +36,8 @@ TEST(ParseProblemCsv, CombinesAlignments) {
 }
 
 TEST(ParseProblemCsv, ErrorsNameTheLineAndTheCause) {
+  EXPECT_THAT(ParseProblemCsv("id,lower,upper,size,align\n"),
+              FailsWith("line 1: the column 'align' would be ignored"));
   EXPECT_THAT(ParseProblemCsv("id,lower,size\n"),
               FailsWith("line 1: the column 'upper' or 'end' is missing"));
   for (const auto& [row, error] :

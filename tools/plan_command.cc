@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <filesystem>
 #include <memory>
 
 #include "absl/status/status_macros.h"
@@ -48,6 +49,11 @@ absl::StatusOr<Exit> Run(const Flags& flags) {
   options.interrupt = &CatchInterrupt();
   ABSL_RETURN_IF_ERROR(CheckOutput(flags.output, flags.input.path));
   ABSL_RETURN_IF_ERROR(CheckOutput(flags.html, flags.input.path));
+  if (!flags.html.empty() &&
+      std::filesystem::path(flags.html).lexically_normal() ==
+          std::filesystem::path(flags.output).lexically_normal()) {
+    return absl::InvalidArgumentError("--html and --output name the same file");
+  }
   ABSL_ASSIGN_OR_RETURN(const auto input, OpenInput(flags.input));
 
   if (options.time_limit) *options.time_limit -= absl::Now() - start;

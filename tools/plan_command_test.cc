@@ -110,6 +110,7 @@ TEST_F(PlanCommand, BadInputExitsWith2AndKeepsTheOutput) {
            {"in.csv --alignment 0", "--alignment must be at least 1"},
            {"in.csv --dim batch", "is not NAME=N"},
            {"in.csv --threads -1", "--threads"},
+           {"in.csv --html ./out.csv", "name the same file"},
            {"in.csv --fast", "--fast"},
            {"", "required"},
        }) {

@@ -20,7 +20,7 @@ void DescribePeak(const Problem& problem, const Peak& peak, Report& report) {
     if (i >= kBuffersShown) continue;
     report.rows.emplace_back(
         i == 0 ? "live then" : "",
-        absl::StrCat(buffer.id, ": ", FormatSize(buffer.size)));
+        absl::StrCat(buffer.id, ": ", FormatSize(BytesAt(buffer, peak.time))));
   }
   if (peak.buffers.size() > kBuffersShown) {
     report.rows.emplace_back(
