@@ -57,6 +57,40 @@ TEST(Solve, TheTopBuffersPaddingIsOutsideTheArena) {
   EXPECT_EQ(*Solve(problem), (Plan{{192, 0}, 257, 257}));
 }
 
+TEST(Solve, TheBoundCountsThePaddingOfEachAlignment) {
+  Problem problem = {.buffers = std::vector<Buffer>(
+                         3000, {.upper = 1, .size = 100, .alignment = 256})};
+  problem.buffers.push_back({.upper = 1, .size = 4, .alignment = 4});
+  EXPECT_EQ(
+      Solve(problem, {.time_limit = absl::ZeroDuration()})->lower_bound_bytes,
+      2999 * 256 + 100);
+}
+
+TEST(Solve, EvenTheFirstPlanUsesGaps) {
+  const Problem problem = {
+      .buffers = {{.upper = 3, .size = 1000, .gaps = {{1, 2}}},
+                  {.lower = 1, .upper = 2, .size = 600}}};
+  EXPECT_EQ(Solve(problem, {.time_limit = absl::ZeroDuration()})->arena_bytes,
+            1000);
+}
+
+TEST(Solve, AGrowingBufferMayHaveManyWindows) {
+  Problem problem = {.buffers = {{.upper = 50'000, .size = 50'000},
+                                 {.upper = 25'000, .size = 25'000}}};
+  for (int time = 0; time < 50'000; ++time)
+    problem.buffers[0].gaps.push_back({time, time + 1, 0, time + 1});
+  EXPECT_EQ(Solve(problem)->arena_bytes, 50'000);
+}
+
+TEST(Solve, FillsTheHolesBetweenManyFixedBuffers) {
+  Problem problem;
+  for (int i = 0; i < 30'000; ++i) {
+    problem.buffers.push_back({.upper = 1, .size = 33 + i % 31});
+    problem.buffers.push_back({.upper = 1, .size = 64, .offset = 128 * i + 64});
+  }
+  EXPECT_EQ(Solve(problem)->arena_bytes, 128 * 30'000);
+}
+
 TEST(Solve, FitsABufferInsideAGroupsHole) {
   const Problem problem = {.buffers = {{.upper = 1, .size = 4},
                                        {.upper = 1, .size = 4},

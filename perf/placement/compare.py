@@ -81,7 +81,7 @@ class Bench:
         plan = json.loads(ours.stdout)
         row = Row(
             name,
-            plan["lower_bound_bytes"],
+            instances.peak_load(buffers),
             ours.peak_rss_bytes,
             Run(plan["arena_bytes"], ours.wall_seconds, ours.cpu_seconds),
             run_peer([peer, str(path), *flags], seconds or PEER_SECONDS) if peer else None,
@@ -166,7 +166,7 @@ def within(rows: list[Row], waste: float, seconds: float) -> bool:
 
 
 def real(bench: Bench) -> bool:
-    """Real graphs and traces, at the default effort: at most 0.3% and 2 s on each."""
+    """Real graphs and traces, at the default effort: at most 0.3%, 2 s and 1 GiB on each."""
     paths = bench.files("public/somas/*.csv", "public/i*/*.csv", "traces/*.csv")
     return within(bench.run_all(paths, bench.slow_peer("omni")), 0.3, 2)
 

@@ -3,6 +3,7 @@
 import csv
 import random
 from collections.abc import Callable
+from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,6 +25,12 @@ def write(path: Path, buffers: list[Buffer]) -> None:
         writer = csv.writer(file)
         writer.writerow(("id", *Buffer._fields))
         writer.writerows((index, *buffer) for index, buffer in enumerate(buffers))
+
+
+def peak_load(buffers: list[Buffer]) -> int:
+    steps = [(lower, size) for lower, _, size in buffers]
+    steps += [(upper, -size) for _, upper, size in buffers]
+    return max(accumulate(change for _, change in sorted(steps)))
 
 
 def shuffled(buffers: list[Buffer]) -> list[Buffer]:

@@ -36,14 +36,14 @@ def fit(allocations: tuple[Allocation, ...], capacity: int, seconds: float) -> i
         monotonic_floor=True,
         decompose=True,
         timeout=seconds,
-        num_threads=threads(),
+        num_threads=threads(1),
     )
     return None if solution is None else int(solution.peak)
 
 
-def threads() -> int:
-    """With fewer threads than orderings, SuperMalloc never tries the last ones."""
-    return max(len(os.sched_getaffinity(0)), len(DEFAULT_HEURISTICS))
+def threads(targets: int) -> int:
+    """SuperMalloc needs a thread for each ordering at each target, or it leaves some out."""
+    return max(len(os.sched_getaffinity(0)), targets * len(DEFAULT_HEURISTICS))
 
 
 def main() -> None:
@@ -65,7 +65,8 @@ def main() -> None:
     if args.solver == "omni":
         arena = max(placed.offset + placed.size for placed in allocate(allocations, "omni"))
     elif args.capacity is None:
-        arena = SupermallocAllocator(args.seconds, num_threads=threads()).solve(allocations).peak
+        # Its second target is the lower bound. Without that it solves none of A to K in 15 s.
+        arena = SupermallocAllocator(args.seconds, num_threads=threads(2)).solve(allocations).peak
     else:
         arena = fit(allocations, args.capacity, args.seconds)
     wall, cpu = time.perf_counter() - wall, time.process_time() - cpu

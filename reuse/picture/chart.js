@@ -134,13 +134,13 @@ export class Chart {
     context.strokeStyle = selected ? ACCENT : "#1c233055";
     context.lineWidth = selected ? 3 : 0.5;
     context.strokeRect(x, y, width, height);
-    const letters = Math.floor((width - 10) / 7);
-    if (height < 16 || letters < 4) return;
-    // The end of a name says the most.
     const id = this.layout.buffers.id[index];
+    const letters = Math.floor((width - 10) / 7);
+    if (height < 16 || letters < Math.min(id.length, 10)) return;
+
     context.fillStyle = INK;
     context.textAlign = "center";
-    const label = id.length > letters ? `…${id.slice(1 - letters)}` : id;
+    const label = id.length > letters ? `${id.slice(0, letters - 1)}…` : id;
     context.fillText(label, x + width / 2, y + height / 2, width - 6);
   }
 

@@ -123,7 +123,10 @@ Offsets Construct(const Model& model, int recipe, Effort& effort) {
                          }) > 0;
   Offsets offsets =
       Skyline(model, order, chosen.method == Method::kFullestFirst, effort);
-  if (!any_fixed && !model.has_tracks()) return offsets;
+  // The skyline sees only boxes: no fixed offsets, tracks or gaps.
+  const bool boxes = std::ranges::all_of(
+      model.items, [](const Item& item) { return item.piece_count <= 1; });
+  if (boxes && !any_fixed && !model.has_tracks()) return offsets;
   return FirstFit(
       model, OrderBy(model.size(), [&](int i) { return offsets[i]; }), effort);
 }
@@ -137,14 +140,13 @@ Offsets Flip(const Model& model, const Offsets& offsets, Effort& effort) {
 Offsets FollowHints(const Model& model, Effort& effort) {
   Model settled = model;
   Occupancy occupancy(model, effort);
-  const auto fixed_first = [&](int i) { return !model.items[i].is_fixed(); };
-  for (const int i : OrderBy(model.size(), fixed_first)) {
+  for (int i = 0; i < model.size() && !effort.Exhausted(); ++i) {
     Item& item = settled.items[i];
-    if (!item.is_fixed() && item.hint != kNoOffset && !effort.Exhausted() &&
-        occupancy.FindHole(i, item.hint) == item.hint) {
-      item.fixed = item.hint;
-    }
-    if (item.is_fixed()) occupancy.Place(i, item.fixed);
+    if (item.is_fixed() || item.hint == kNoOffset ||
+        occupancy.FindHole(i, item.hint) != item.hint)
+      continue;
+    item.fixed = item.hint;
+    occupancy.Place(i, item.fixed);
   }
   return FirstFit(settled, LargestFirst(model), effort);
 }

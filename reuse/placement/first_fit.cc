@@ -12,17 +12,30 @@ Occupancy::Occupancy(const Model& model, Effort& effort)
   if (std::ranges::any_of(model.pieces, &Piece::shared)) {
     shared_.resize(exclusive_.size());
   }
+  std::vector<int> lowest_first;
+  for (int item = 0; item < model.size(); ++item) {
+    if (model.items[item].is_fixed()) {
+      lowest_first.push_back(item);
+      continue;
+    }
+    for (const Piece& piece : model.PiecesOf(item))
+      sliver_ = std::min(sliver_, piece.size() - 1);
+  }
+  const auto fixed = [&](int item) { return model.items[item].fixed; };
+
+  std::ranges::stable_sort(lowest_first, {}, fixed);
+  for (const int item : lowest_first) Place(item, fixed(item));
 }
 
 bool Occupancy::Insert(Ranges& ranges, Range range) {
   const auto first =
-      std::ranges::lower_bound(ranges, range.bottom, {}, &Range::top);
+      std::ranges::lower_bound(ranges, range.bottom - sliver_, {}, &Range::top);
   effort_.Spend(25);
   if (first != ranges.end() && first->bottom <= range.bottom &&
       range.top <= first->top)
     return false;
   auto last = first;
-  for (; last != ranges.end() && last->bottom <= range.top; ++last) {
+  for (; last != ranges.end() && last->bottom - sliver_ <= range.top; ++last) {
     range = {std::min(range.bottom, last->bottom),
              std::max(range.top, last->top)};
   }
@@ -108,10 +121,8 @@ Offsets FirstFit(const Model& model, std::span<const int> order,
                  Effort& effort) {
   Occupancy occupancy(model, effort);
   Offsets offsets(model.size());
-  for (int item = 0; item < model.size(); ++item) {
+  for (int item = 0; item < model.size(); ++item)
     offsets[item] = model.items[item].fixed;
-    if (model.items[item].is_fixed()) occupancy.Place(item, offsets[item]);
-  }
   for (const int item : order) {
     if (model.items[item].is_fixed()) continue;
     offsets[item] =

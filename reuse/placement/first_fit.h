@@ -20,7 +20,7 @@ namespace tensorstow::placement {
 // stacks of items in one step.
 class Occupancy {
  public:
-  // `model` and `effort` must outlive this.
+  // Starts with the fixed items. `model` and `effort` must outlive this.
   Occupancy(const Model& model, Effort& effort);
 
   void Place(int item, int64_t offset);
@@ -56,6 +56,8 @@ class Occupancy {
   const Model& model_;
   Effort& effort_;
   LongestPieces longest_;
+  // No piece fits a hole this small, so it counts as taken.
+  int64_t sliver_ = kUnreachable;
   std::vector<Node> exclusive_, shared_;
   std::vector<Cursor> cursors_;
 };

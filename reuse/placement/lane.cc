@@ -137,11 +137,19 @@ void Lane::StartDraft(Effort& effort) {
     return;
   }
   const int centre = ChooseTroubledCell();
-  const int radius = 4 << random_.Below(6);
+  int radius = 4 << random_.Below(6);
+  int most = model_.size();
+  // Fixed items cut the arena into holes, and then the difficulty is to find
+  // room for the largest items, whenever they live.
+  if (std::ranges::any_of(model_.items, &Item::is_fixed) &&
+      random_.Below(4) != 0) {
+    radius = random_.Below(2) == 0 ? model_.timeline_cells : 16 * radius;
+    most = 16 << random_.Below(6);
+  }
   PeakFirstResult result =
       PlacePeakFirst(model_, std::max(centre - radius, 0),
-                     std::min(centre + radius, model_.timeline_cells), Goal(),
-                     random_.Seed(), effort);
+                     std::min(centre + radius, model_.timeline_cells), most,
+                     Goal(), random_.Seed(), effort);
   Prove(result.bound);
   if (result.offsets) draft_ = *std::move(result.offsets);
 }

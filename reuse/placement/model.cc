@@ -4,6 +4,47 @@
 #include <numeric>
 
 namespace tensorstow::placement {
+namespace {
+
+// The most that one cell needs for its pieces that begin at multiples of
+// `unit`.
+int64_t PaddedLoad(const Model& model, int64_t unit) {
+  std::vector<int64_t> loads(model.cells + 1);
+  std::vector<std::pair<int64_t, const Piece*>> padded;
+  for (int i = 0; i < model.size(); ++i) {
+    const Item& item = model.items[i];
+    if (item.alignment % unit != 0) continue;
+    for (const Piece& piece : model.PiecesOf(i)) {
+      if (piece.shared || (item.residue + piece.bottom) % unit != 0) continue;
+      const int64_t bytes = (piece.size() + unit - 1) / unit * unit;
+      loads[piece.lower] += bytes;
+      loads[piece.upper] -= bytes;
+      const int64_t saving = item.height - piece.bottom - bytes;
+      if (saving < 0) padded.emplace_back(saving, &piece);
+    }
+  }
+  std::partial_sum(loads.begin(), loads.end(), loads.begin());
+
+  // The topmost piece in a cell may leave its padding outside the arena. Taking
+  // pieces from the most padded down, the first to reach a cell settles it.
+  std::ranges::sort(padded);
+  std::vector<int> next(model.cells + 1);  // Toward the next unsettled cell.
+  std::iota(next.begin(), next.end(), 0);
+  const auto unsettled = [&](int cell) {
+    while (next[cell] != cell) cell = next[cell] = next[next[cell]];
+    return cell;
+  };
+  for (const auto& [saving, piece] : padded) {
+    for (int cell = unsettled(piece->lower); cell < piece->upper;
+         cell = unsettled(cell)) {
+      loads[cell] += saving;
+      next[cell] = cell + 1;
+    }
+  }
+  return std::ranges::max(loads);
+}
+
+}  // namespace
 
 bool Model::IsPlain(int item) const {
   const Item& shape = items[item];
@@ -107,34 +148,17 @@ std::vector<int64_t> CellLoads(const Model& model) {
 }
 
 int64_t LowerBound(const Model& model) {
-  // The topmost piece in a cell may leave its padding outside the arena. Taking
-  // pieces from the most padded down, the first to reach a cell settles it.
-  std::vector<std::pair<int64_t, const Piece*>> padded;
+  constexpr size_t kMostAlignments = 8;
+  std::vector<int64_t> units = {1};
   int64_t bound = 0;
-  for (int i = 0; i < model.size(); ++i) {
-    const Item& item = model.items[i];
+  for (const Item& item : model.items) {
     bound = std::max(bound, std::max(item.fixed, item.residue) + item.height);
-    for (const Piece& piece : model.PiecesOf(i)) {
-      if (piece.shared || piece.top <= item.height) continue;
-      padded.emplace_back(item.height - piece.top, &piece);
-    }
+    if (units.size() < kMostAlignments &&
+        std::ranges::count(units, item.alignment) == 0)
+      units.push_back(item.alignment);
   }
-  std::ranges::sort(padded);
-  std::vector<int64_t> loads = CellLoads(model);
-  std::vector<int> next(model.cells + 1);  // Toward the next unsettled cell.
-  std::iota(next.begin(), next.end(), 0);
-  const auto unsettled = [&](int cell) {
-    while (next[cell] != cell) cell = next[cell] = next[next[cell]];
-    return cell;
-  };
-  for (const auto& [saving, piece] : padded) {
-    for (int cell = unsettled(piece->lower); cell < piece->upper;
-         cell = unsettled(cell)) {
-      loads[cell] += saving;
-      next[cell] = cell + 1;
-    }
-  }
-  for (const int64_t load : loads) bound = std::max(bound, load);
+  for (const int64_t unit : units)
+    bound = std::max(bound, PaddedLoad(model, unit));
   return bound;
 }
 

@@ -18,12 +18,16 @@ Neighbours::Neighbours(const Model& model) : model_(model), longest_(model) {
     std::ranges::sort(by_bytes, {}, bytes);
     for (size_t i = 0; i < by_bytes.size(); ++i) {
       const auto [bottom, top] = bytes(by_bytes[i]);
-      if (i == 0 || bytes(by_bytes[i - 1]) != std::pair(bottom, top))
+      if (i == 0 || bytes(by_bytes[i - 1]) != std::pair(bottom, top)) {
         slabs_.push_back({item, bottom, top});
+        pieces_.begin.push_back(std::ssize(pieces_.entries));
+      }
+      pieces_.entries.push_back(by_bytes[i]);
       slab_of_piece[by_bytes[i]] = std::ssize(slabs_) - 1;
     }
   }
   first_slab_.push_back(std::ssize(slabs_));
+  pieces_.begin.push_back(std::ssize(pieces_.entries));
   exclusive_ = BuildIndex(/*shared=*/false, slab_of_piece);
   shared_ = BuildIndex(/*shared=*/true, slab_of_piece);
 }
@@ -54,9 +58,10 @@ Neighbours::Index Neighbours::BuildIndex(
     for_entries([&](size_t key, int /*slab*/) { ++lists.begin[key]; });
     std::partial_sum(lists.begin.begin(), lists.begin.end(),
                      lists.begin.begin());
-    lists.slabs.resize(lists.begin.back());
-    for_entries(
-        [&](size_t key, int slab) { lists.slabs[--lists.begin[key]] = slab; });
+    lists.entries.resize(lists.begin.back());
+    for_entries([&](size_t key, int slab) {
+      lists.entries[--lists.begin[key]] = slab;
+    });
     return lists;
   };
   const size_t cells = model_.cells;

@@ -35,9 +35,8 @@ class Neighbours {
   // Calls `visit(span of slabs)` for all that `slab` may not overlap. Some come
   // more than once, and those of its own item may come too.
   void ForEach(int slab, auto visit) const {
-    const Slab& own = slabs_[slab];
-    for (const Piece& piece : model_.PiecesOf(own.item)) {
-      if (piece.bottom != own.bottom || piece.top != own.top) continue;
+    for (const int index : pieces_.Get(slab, slab + 1)) {
+      const Piece& piece = model_.pieces[index];
       exclusive_.ForEach(piece, longest_.Near(piece, false), visit);
       if (!piece.shared)
         shared_.ForEach(piece, longest_.Near(piece, true), visit);
@@ -45,14 +44,14 @@ class Neighbours {
   }
 
  private:
-  // A list of slabs for each key, end to end.
+  // A list of numbers for each key, end to end.
   struct Lists {
     std::span<const int> Get(size_t key, size_t end_key) const {
-      return {slabs.data() + begin[key], slabs.data() + begin[end_key]};
+      return {entries.data() + begin[key], entries.data() + begin[end_key]};
     }
 
     std::vector<int64_t> begin;
-    std::vector<int> slabs;
+    std::vector<int> entries;
   };
 
   // A piece meets those that start within it, and earlier ones that cover its
@@ -80,6 +79,7 @@ class Neighbours {
   LongestPieces longest_;
   std::vector<Slab> slabs_;
   std::vector<int> first_slab_;
+  Lists pieces_;  // By slab.
   Index exclusive_, shared_;
 };
 

@@ -22,10 +22,20 @@ int Length(const Model& model, int item) {
 
 // The items that reach into the cells, cut off at their ends. The longest come
 // first, so that they lie lowest.
-Model Clip(const Model& model, int lower, int upper, std::vector<int>& items) {
+Model Clip(const Model& model, int lower, int upper, int most,
+           std::vector<int>& items) {
   for (int i = 0; i < model.size(); ++i) {
     const Piece box = model.BoxOf(i);
     if (box.lower < upper && lower < box.upper) items.push_back(i);
+  }
+  const int fixed = std::ranges::count_if(
+      items, [&](int i) { return model.items[i].is_fixed(); });
+  if (std::ssize(items) - fixed > most) {
+    std::ranges::stable_sort(items, std::greater(), [&](int i) {
+      return std::tuple(model.items[i].is_fixed(), model.items[i].height,
+                        Length(model, i));
+    });
+    items.resize(fixed + most);
   }
   std::ranges::stable_sort(items, {}, [&](int i) { return -Length(model, i); });
   Model clipped = {.timeline_cells = upper};
@@ -46,9 +56,10 @@ Model Clip(const Model& model, int lower, int upper, std::vector<int>& items) {
 }  // namespace
 
 PeakFirstResult PlacePeakFirst(const Model& model, int lower, int upper,
-                               int64_t target, uint64_t seed, Effort& effort) {
+                               int most, int64_t target, uint64_t seed,
+                               Effort& effort) {
   std::vector<int> items;
-  const Model clipped = Clip(model, lower, upper, items);
+  const Model clipped = Clip(model, lower, upper, most, items);
   Partition partition = Split(clipped);
   effort.Spend(10 * model.size() + 3 * kSortWork * clipped.size());
   for (const Part& part : partition.parts) {

@@ -21,9 +21,11 @@ struct PeakFirstResult {
   int64_t bound = 0;
 };
 
-// The stretch is the timeline's cells [lower, upper).
+// The stretch is the timeline's cells [lower, upper). Of its items that are not
+// fixed, only the `most` largest are searched for.
 PeakFirstResult PlacePeakFirst(const Model& model, int lower, int upper,
-                               int64_t target, uint64_t seed, Effort& effort);
+                               int most, int64_t target, uint64_t seed,
+                               Effort& effort);
 
 }  // namespace tensorstow::placement
 

@@ -74,14 +74,30 @@ class PieceList {
   std::vector<int> owners_;
 };
 
+// Succeeds if no two of the pieces meet in a cell, as for any untied buffer.
+bool AppendIfApart(std::span<Piece> pieces, std::vector<Piece>& out) {
+  std::ranges::sort(pieces, {}, &Piece::lower);
+  const auto meet = [](const Piece& a, const Piece& b) {
+    return b.lower < a.upper;
+  };
+  if (std::ranges::adjacent_find(pieces, meet) != pieces.end()) return false;
+  for (size_t i = 0; i < pieces.size(); ++i) {
+    const Piece& piece = pieces[i];
+    if (i > 0 && out.back().upper == piece.lower &&
+        out.back().bottom == piece.bottom && out.back().top == piece.top) {
+      out.back().upper = piece.upper;
+    } else {
+      out.push_back(piece);
+    }
+  }
+  return true;
+}
+
 // Appends pieces that cover what `pieces` cover, without overlap. It climbs
 // through bands of bytes, and a range of cells that the band below had too
 // extends that piece.
 void AppendUnion(std::span<Piece> pieces, std::vector<Piece>& out) {
-  if (pieces.size() <= 1) {
-    out.insert(out.end(), pieces.begin(), pieces.end());
-    return;
-  }
+  if (AppendIfApart(pieces, out)) return;
   std::ranges::sort(pieces, {}, &Piece::bottom);
   std::vector<Piece> active;
   absl::flat_hash_map<std::pair<int, int>, size_t> latest;

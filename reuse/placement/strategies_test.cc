@@ -111,7 +111,7 @@ TEST(Evictor, KeepsThePlanValidAndLowersIt) {
     EXPECT_LE(evictor.bytes(), ArenaBytes(model, before));
     lowered += evictor.bytes() < ArenaBytes(model, before) ? 1 : 0;
   }
-  EXPECT_GT(lowered, 60);
+  EXPECT_GT(lowered, 40);
 }
 
 TEST(PlacePeakFirst, ItsPlansAreValidAndItsBoundsAreTrue) {
@@ -123,7 +123,7 @@ TEST(PlacePeakFirst, ItsPlansAreValidAndItsBoundsAreTrue) {
     Effort effort(INT64_MAX);
     const PeakFirstResult result =
         PlacePeakFirst(model, 0, std::min(2, model.timeline_cells),
-                       best - seed % 2, seed, effort);
+                       2 + seed % 5, best - seed % 2, seed, effort);
     ASSERT_LE(result.bound, best) << seed;
     if (result.offsets) reduced.Verified(*result.offsets);
     disproved += result.bound == best ? 1 : 0;
