@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "nlohmann/json.hpp"
 #include "tensorstow/base/testing.h"
 #include "tensorstow/reuse/onnx/testing.h"
@@ -61,6 +62,18 @@ TEST(OnnxPlan, ReordersForALowerPeak) {
     p = ReduceSum(a)  q = ReduceSum(b)  r = ReduceSum(c)  y = Sum(p, q, r) })";
   EXPECT_EQ(Arena(kModel, {.reorder = false}), 3 * 1024);
   EXPECT_LE(Arena(kModel), 1024 + 3 * 64);
+}
+
+TEST(OnnxPlan, UndoesALargeBreadthFirstOrder) {
+  std::string branches;
+  std::string sums = " s0 = Neg(x)";
+  for (int i = 1; i <= 2000; ++i) {
+    absl::StrAppend(&branches, " a", i, " = Relu(x)");
+    absl::StrAppend(&sums, " s", i, " = Add(a", i, ", s", i - 1, ")");
+  }
+  EXPECT_EQ(Arena("g (float[16] x) => (float y) {" + branches + sums +
+                  " y = ReduceSum(s2000) }"),
+            128);
 }
 
 TEST(OnnxPlan, SharesBytesBetweenBranches) {

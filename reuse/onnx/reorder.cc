@@ -4,6 +4,7 @@
 #include <compare>
 #include <cstdint>
 #include <functional>
+#include <ranges>
 #include <utility>
 
 #include "absl/container/inlined_vector.h"
@@ -54,13 +55,55 @@ class Search {
   }
 
   std::vector<int> Run() && {
-    best_ = Measure(order_);
-    while (work_ > 0 && ImprovePeak()) {
+    Improve();
+    std::vector<int> deep = DepthFirst();
+    if (Measure(deep).peak < best_.peak) {
+      order_ = std::move(deep);
+      Improve();
     }
     return std::move(order_);
   }
 
  private:
+  void Improve() {
+    work_ = kWork;
+    best_ = Measure(order_);
+    while (work_ > 0 && ImprovePeak()) {
+    }
+  }
+
+  // Each node as late as it can be, and its deepest input first. This undoes a
+  // breadth-first order at once, where moves would take a node at a time.
+  std::vector<int> DepthFirst() {
+    std::vector<int> depth(order_.size());
+    std::vector<bool> is_read(order_.size());
+    for (const int node : order_) {
+      List& producers = nodes_[node].producers;
+      std::ranges::stable_sort(producers, {}, [&](int n) { return depth[n]; });
+      if (!producers.empty()) depth[node] = depth[producers.back()] + 1;
+      for (const int other : producers) is_read[other] = true;
+    }
+    std::vector<int> stack;  // A node to visit, or ~node to run.
+    for (const int node : std::views::reverse(order_)) {
+      if (!is_read[node]) stack.push_back(node);
+    }
+    std::vector<int> order;
+    std::vector<bool> visited(order_.size());
+    while (!stack.empty()) {
+      const int node = stack.back();
+      stack.pop_back();
+      if (node < 0) {
+        order.push_back(~node);
+      } else if (!visited[node]) {
+        visited[node] = true;
+        stack.push_back(~node);
+        const List& producers = nodes_[node].producers;
+        stack.insert(stack.end(), producers.begin(), producers.end());
+      }
+    }
+    return order;
+  }
+
   void Add(const ModelStep& step, const std::vector<int>& roots,
            bool in_place) {
     Node& node = nodes_[step.node];

@@ -15,7 +15,8 @@ namespace tensorstow {
 //
 // A local search from the file's order, of bounded work: it puts off what is
 // live across a peak without being needed there, and brings forward the last
-// readers of such tensors.
+// readers of such tensors. It starts again from a depth-first order if that is
+// lower still.
 std::vector<int> ReorderNodes(const LoweredModel& model,
                               const KernelGraph& graph, bool in_place);
 
