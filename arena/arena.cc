@@ -220,6 +220,13 @@ std::vector<Range> Arena::FreeRanges() const {
   return ranges;
 }
 
+bool Arena::MoveToBudget(std::shared_ptr<Budget> budget) {
+  if (budget == budget_) return true;
+  if (!budget->TryCharge(stats_.committed_bytes)) return false;
+  std::exchange(budget_, std::move(budget))->Refund(stats_.committed_bytes);
+  return true;
+}
+
 void Arena::ResetPeaks() {
   stats_.peak_used_bytes = stats_.used_bytes;
   stats_.peak_committed_bytes = stats_.committed_bytes;

@@ -102,6 +102,11 @@ class Arena {
   uint64_t Trim(uint64_t keep = 0);
   // Trims to what the last GrowthPolicy::kPeriods periods needed.
   uint64_t EndPeriod();
+  // While held, committed pages and regions stay where they are, free or not.
+  void HoldPages(bool held) { pages_held_ = held; }
+  // Charges another budget for the committed bytes, and refunds the present
+  // one. False, with no change, if they do not fit.
+  [[nodiscard]] bool MoveToBudget(std::shared_ptr<Budget> budget);
 
   // The largest request that the budget and the layout allow now, if others
   // were to refund `reclaimable` bytes.
@@ -149,7 +154,7 @@ class Arena {
     return size <= max_small_ ? kSmall : kLarge;
   }
   static Lane HolesOf(Lane backed) { return backed + 1; }
-  PagePlanner planner() const { return {index_, page_}; }
+  PagePlanner planner() const { return {index_, page_, pages_held_}; }
 
   void Hide(Range range) const {
     if (kPoisoning && traits_.host_accessible) Poison(range);
@@ -201,6 +206,7 @@ class Arena {
   RangeIndex index_;
   ArenaStats stats_;
   GrowthPolicy policy_;
+  bool pages_held_ = false;
   std::vector<Range> reservations_;
   absl::btree_map<uint64_t, Region> regions_;
 };

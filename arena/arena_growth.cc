@@ -230,7 +230,9 @@ std::vector<Piece> Arena::SparePages(Range keep) const {
 
 std::vector<Range> Arena::SpareRegions() const {
   std::vector<Range> spare;
-  if (regions_.empty() || traits_.region_granule == 0) return spare;
+  if (regions_.empty() || traits_.region_granule == 0 || pages_held_) {
+    return spare;
+  }
   for (const Lane lane : kBackedLanes) {
     index_.VisitFree(lane, traits_.region_granule, [&](RangeIndex::Id id) {
       const RangeIndex::Node& node = index_.node(id);

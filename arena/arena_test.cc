@@ -61,6 +61,26 @@ TEST(ArenaTest, ScatteredFreePagesServeOneLargeBlock) {
     EXPECT_EQ(std::count(blocks[i], blocks[i] + 2 * kMiB, i), 2 * kMiB);
 }
 
+TEST(ArenaTest, HeldPagesStayInPlaceAndStillServe) {
+  Arena arena = FakeArena(80 * kMiB);
+  arena.HoldPages(true);
+  ASSERT_OK_AND_ASSIGN(void* block, arena.Allocate(60 * kMiB));
+  ASSERT_OK(arena.Free(block));
+  EXPECT_EQ(arena.Trim(), 0);
+  EXPECT_EQ(arena.Allocate(80 * kMiB).value_or(nullptr), block);
+}
+
+TEST(ArenaTest, MovesToAnotherBudgetOnlyIfItFits) {
+  const auto first = std::make_shared<Budget>();
+  Arena arena(std::make_unique<FakeBacking>(2 * kMiB), first);
+  ASSERT_OK(arena.Allocate(4 * kMiB));
+  EXPECT_FALSE(arena.MoveToBudget(std::make_shared<Budget>(2 * kMiB)));
+  EXPECT_EQ(first->used(), 4 * kMiB);
+  EXPECT_TRUE(arena.MoveToBudget(std::make_shared<Budget>(4 * kMiB)));
+  EXPECT_EQ(first->used(), 0);
+  EXPECT_EQ(arena.budget().used(), 4 * kMiB);
+}
+
 TEST(ArenaTest, ResizeCommitsPagesInPlace) {
   Arena arena = FakeArena(100 * kMiB);
   ASSERT_OK_AND_ASSIGN(void* block, arena.Allocate(61 * kMiB));

@@ -37,8 +37,12 @@ std::optional<Window> PagePlanner::At(PagedLanes lanes, Id first, Range place,
   const Range pages = Outer(place);
   for (Id id = first; Open(lanes, id); id = index_.node(id).above) {
     const RangeIndex::Node& node = index_.node(id);
-    (node.lane == lanes.holes ? window.missing : window.spare) +=
-        Overlap(Inner(node), pages).size;
+    const uint64_t bytes = Overlap(Inner(node), pages).size;
+    if (node.lane == lanes.holes) {
+      window.missing += bytes;
+    } else if (!held_) {
+      window.spare += bytes;
+    }
     if (window.missing > max_missing) break;
     if (node.end() >= place.end()) return window;
   }
@@ -90,6 +94,7 @@ std::vector<Piece> PagePlanner::Missing(PagedLanes lanes,
 
 void PagePlanner::AppendSpare(RangeIndex::Lane lane, Range keep,
                               std::vector<Piece>& out) const {
+  if (held_) return;
   const Range kept = Outer(keep);
   index_.VisitFree(lane, page_, [&](Id id) {
     const Range pages = Inner(index_.node(id));

@@ -32,8 +32,9 @@ struct Window : Range {
 
 class PagePlanner {
  public:
-  PagePlanner(const RangeIndex& index, uint64_t page_bytes)
-      : index_(index), page_(page_bytes) {}
+  // Pages that are `held` in place are never spare.
+  PagePlanner(const RangeIndex& index, uint64_t page_bytes, bool held)
+      : index_(index), page_(page_bytes), held_(held) {}
 
   // The window that misses the fewest pages, among those that need at most
   // `supply` bytes of missing and spare pages. Reads every hole.
@@ -60,6 +61,7 @@ class PagePlanner {
 
   const RangeIndex& index_;
   uint64_t page_;
+  bool held_;
 };
 
 }  // namespace tensorstow

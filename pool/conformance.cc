@@ -88,7 +88,8 @@ TEST_P(Conformance, RecordsATrace) {
 TEST_P(Conformance, SurvivesStress) {
   EXPECT_OK(Stress(
       [](Faults& injected) {
-        return std::make_unique<ResourceSubject>(GetParam().make(injected));
+        return std::make_unique<ResourceSubject>(GetParam().make(injected),
+                                                 GetParam().touchable);
       },
       {.max_size_bits = 21}));
 }

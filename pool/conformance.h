@@ -20,6 +20,7 @@ namespace tensorstow {
 struct ResourceKind {
   std::string name;
   // The resource must hold 64 MiB. It fails system calls when `faults` says so.
+  // Null skips the suite.
   std::function<std::shared_ptr<Resource>(Faults& faults)> make;
   bool touchable = true;
 
@@ -30,7 +31,12 @@ struct ResourceKind {
 
 class Conformance : public testing::TestWithParam<ResourceKind> {
  protected:
-  void TearDown() override { EXPECT_EQ(pool->Stats().live_bytes, 0); }
+  void SetUp() override {
+    if (pool == nullptr) GTEST_SKIP() << "this machine lacks that memory";
+  }
+  void TearDown() override {
+    if (pool != nullptr) EXPECT_EQ(pool->Stats().live_bytes, 0);
+  }
 
   Faults faults;
   std::shared_ptr<Resource> pool = GetParam().make(faults);

@@ -141,7 +141,7 @@ absl::StatusOr<void*> Pool::AllocateUnderPressure(size_t size,
   block = TakeBlock(size, size, alignment);
   if (!absl::IsResourceExhausted(block.status())) return block;
   ++refusals_;
-  return Refusal(size, alignment, block.status());
+  return Refusal(PausedStats(), arena_, size, alignment, block.status());
 }
 
 // Takes a block of no size class. It has no mark, and is never cached.

@@ -20,6 +20,7 @@
 #include "tensorstow/arena/arena.h"
 #include "tensorstow/arena/backing.h"
 #include "tensorstow/arena/budget.h"
+#include "tensorstow/pool/accounting.h"
 #include "tensorstow/pool/block_marks.h"
 #include "tensorstow/pool/block_stacks.h"
 #include "tensorstow/pool/caretaker.h"
@@ -55,7 +56,7 @@ inline std::unique_ptr<Backing> FixedRegionsOnly() {
 class Pool final : public Resource, private Ward {
  public:
   // Memory that has not been needed for this long goes back by itself.
-  static constexpr std::chrono::milliseconds kIdleTime{10'000};
+  static constexpr std::chrono::milliseconds kIdleTime = kPoolIdleTime;
 
   explicit Pool(PoolOptions options = {});
   ~Pool() override;
@@ -213,8 +214,6 @@ class Pool final : public Resource, private Ward {
   // These need the caches to be paused too.
   void Drain(bool only_abandoned = false);
   PoolStats PausedStats();
-  absl::Status Refusal(size_t size, size_t alignment,
-                       const absl::Status& cause);
 
   const PoolOptions::Clock clock_;
   uint64_t redzone_;

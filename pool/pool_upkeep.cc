@@ -1,23 +1,13 @@
 // The parts of Pool that see all of it at once: statistics, trimming and fork.
 
 #include <algorithm>
-#include <string>
 
 #include "absl/log/absl_check.h"
-#include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
-#include "absl/strings/str_join.h"
-#include "tensorstow/base/size.h"
+#include "tensorstow/pool/accounting.h"
 #include "tensorstow/pool/paused.h"
 #include "tensorstow/pool/pool.h"
 
 namespace tensorstow {
-
-namespace {
-
-constexpr size_t kBlocksInRefusal = 5;
-
-}  // namespace
 
 PoolStats Pool::PausedStats() {
   const ArenaStats& arena = arena_.stats();
@@ -71,15 +61,7 @@ size_t Pool::LargestAllocation() {
 }
 
 double Pool::FractionFree() {
-  const PoolStats stats = Stats();
-  uint64_t capacity = stats.reserved_bytes;
-  uint64_t free = capacity - stats.live_bytes;
-  if (budget().limited() && arena_.growable()) {
-    capacity = budget().limit();
-    free = std::min(capacity,
-                    free + budget().available() + budget().Reclaimable(this));
-  }
-  return capacity == 0 ? 1 : static_cast<double>(free) / capacity;
+  return FreeFraction(Stats(), arena_.growable(), budget(), this);
 }
 
 size_t Pool::Trim() {
@@ -89,51 +71,16 @@ size_t Pool::Trim() {
 }
 
 void Pool::ReleaseIdle() {
-  constexpr auto kPeriod = kIdleTime / GrowthPolicy::kPeriods;
   const auto now = clock_();
   int64_t periods = 0;
   {
     const std::lock_guard lock(caches_);
-    periods = (now - period_start_) / kPeriod;
-    if (periods <= 0) return;
-    period_start_ += periods * kPeriod;
+    periods = EndedPeriods(period_start_, now);
   }
+  if (periods == 0) return;
   const Paused paused(*this);
   Drain();
-  // Demand since the last call counts for the first of these periods.
-  periods = std::min<int64_t>(periods, GrowthPolicy::kPeriods + 1);
   for (; periods > 0; --periods) arena_.EndPeriod();
-}
-
-absl::Status Pool::Refusal(size_t size, size_t alignment,
-                           const absl::Status& cause) {
-  const PoolStats stats = PausedStats();
-  std::string text =
-      absl::StrCat("out of memory: asked for ", FormatSize(size));
-  if (alignment > Arena::kGranule)
-    absl::StrAppend(&text, " aligned to ", alignment);
-  absl::StrAppendFormat(&text,
-                        ", but %s. Live: %s in %s block%s. Cached: %s. "
-                        "Stranded beside live blocks: %s",
-                        cause.message(), FormatSize(stats.live_bytes),
-                        FormatCount(stats.live_blocks),
-                        stats.live_blocks == 1 ? "" : "s",
-                        FormatSize(stats.cached_bytes + stats.spare_bytes),
-                        FormatSize(stats.stranded_bytes));
-  if (const uint64_t used = budget().used(); used > stats.reserved_bytes) {
-    absl::StrAppend(&text, ". Held by others under the budget: ",
-                    FormatSize(used - stats.reserved_bytes));
-  }
-  if (stats.live_blocks != 0) {
-    absl::StrAppend(&text, ". Largest blocks: ",
-                    absl::StrJoin(arena_.LargestBlocks(kBlocksInRefusal), "; ",
-                                  [](std::string* out, Range block) {
-                                    absl::StrAppendFormat(
-                                        out, "%s at %#x",
-                                        FormatSize(block.size), block.start);
-                                  }));
-  }
-  return absl::ResourceExhaustedError(text);
 }
 
 void Pool::BeforeFork() {

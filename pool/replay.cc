@@ -59,6 +59,24 @@ void Touch(void* block, uint64_t size) {
   }
 }
 
+class PoolTarget final : public ReplayTarget {
+ public:
+  explicit PoolTarget(Pool& pool) : pool_(pool) {}
+
+  absl::StatusOr<void*> Allocate(const TraceBlock& row) override {
+    return pool_.Allocate(row.size, row.alignment);
+  }
+  absl::Status Free(const TraceBlock&, void* block) override {
+    return pool_.Free(block);
+  }
+  uint64_t backing_calls() override { return pool_.backing_calls(); }
+  bool host_accessible() const override { return pool_.host_accessible(); }
+  Resource& resource() override { return pool_; }
+
+ private:
+  Pool& pool_;
+};
+
 }  // namespace
 
 absl::StatusOr<uint64_t> PeakLiveBytes(const Trace& trace) {
@@ -86,6 +104,12 @@ std::vector<int64_t> CloseGaps(const Trace& trace,
 
 absl::StatusOr<ReplayResult> Replay(const Trace& trace, Pool& pool,
                                     ReplayContents contents) {
+  PoolTarget target(pool);
+  return Replay(trace, target, contents);
+}
+
+absl::StatusOr<ReplayResult> Replay(const Trace& trace, ReplayTarget& pool,
+                                    ReplayContents contents) {
   if (contents != ReplayContents::kUntouched && !pool.host_accessible()) {
     return absl::InvalidArgumentError("the host cannot touch this memory");
   }
@@ -95,15 +119,14 @@ absl::StatusOr<ReplayResult> Replay(const Trace& trace, Pool& pool,
   result.addresses.resize(trace.size());
   std::vector<void*> blocks(trace.size());
   const absl::Cleanup free_the_rest = [&] {
-    for (void* block : blocks) pool.Free(block).IgnoreError();
+    for (void* block : blocks) pool.resource().Free(block).IgnoreError();
   };
   const auto start = std::chrono::steady_clock::now();
   for (const TraceEvent& event : events) {
     const TraceBlock& row = trace[event.block];
     void*& block = blocks[event.block];
     if (event.allocate) {
-      const absl::StatusOr<void*> allocated =
-          pool.Allocate(row.size, row.alignment);
+      const absl::StatusOr<void*> allocated = pool.Allocate(row);
       if (absl::IsResourceExhausted(allocated.status())) {
         result.refusal = allocated.status();
         result.refused_event = event.time;
@@ -122,7 +145,7 @@ absl::StatusOr<ReplayResult> Replay(const Trace& trace, Pool& pool,
             "the block allocated at event %d had changed by event %d",
             row.lower, row.upper));
       }
-      ABSL_RETURN_IF_ERROR(pool.Free(std::exchange(block, nullptr)));
+      ABSL_RETURN_IF_ERROR(pool.Free(row, std::exchange(block, nullptr)));
     }
     if (const uint64_t calls = pool.backing_calls();
         calls != result.backing_calls) {
@@ -133,7 +156,7 @@ absl::StatusOr<ReplayResult> Replay(const Trace& trace, Pool& pool,
   result.seconds =
       std::chrono::duration<double>(std::chrono::steady_clock::now() - start)
           .count();
-  const PoolStats stats = pool.Stats();
+  const PoolStats stats = pool.resource().Stats();
   result.peak_reserved_bytes = stats.peak_reserved_bytes;
   result.moved_bytes = stats.moved_bytes;
   result.backing_calls = stats.backing_calls;

@@ -10,6 +10,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "tensorstow/pool/pool.h"
+#include "tensorstow/pool/resource.h"
 #include "tensorstow/pool/trace.h"
 
 namespace tensorstow {
@@ -37,11 +38,26 @@ struct ReplayResult {
   std::vector<uint64_t> addresses;
 };
 
+// A pool, as a replay sees it.
+class ReplayTarget {
+ public:
+  virtual ~ReplayTarget() = default;
+
+  virtual absl::StatusOr<void*> Allocate(const TraceBlock& row) = 0;
+  virtual absl::Status Free(const TraceBlock& row, void* block) = 0;
+  virtual uint64_t backing_calls() = 0;
+  virtual bool host_accessible() const = 0;
+  virtual Resource& resource() = 0;
+};
+
 // Replays on the calling thread, in order of time, and frees every block. The
 // pool's figures include its past, so give it a new one, with a frozen clock.
 // Contents that change under kChecked are kDataLoss.
 absl::StatusOr<ReplayResult> Replay(
     const Trace& trace, Pool& pool,
+    ReplayContents contents = ReplayContents::kUntouched);
+absl::StatusOr<ReplayResult> Replay(
+    const Trace& trace, ReplayTarget& pool,
     ReplayContents contents = ReplayContents::kUntouched);
 
 // Each block's address, less all the bytes below it that no block ever used,

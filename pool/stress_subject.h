@@ -15,9 +15,11 @@ namespace tensorstow {
 
 class ResourceSubject : public StressSubject {
  public:
-  explicit ResourceSubject(std::shared_ptr<Resource> resource)
+  explicit ResourceSubject(std::shared_ptr<Resource> resource,
+                           bool touchable = true)
       : resource_(std::move(resource)),
-        pool_(dynamic_cast<Pool*>(resource_.get())) {}
+        pool_(dynamic_cast<Pool*>(resource_.get())),
+        touchable_(touchable) {}
 
   absl::StatusOr<void*> Allocate(size_t size, size_t alignment) override {
     return pool_ ? pool_->Allocate(size, alignment)
@@ -62,11 +64,12 @@ class ResourceSubject : public StressSubject {
     }
     return absl::OkStatus();
   }
-  bool touchable() const override { return !pool_ || pool_->host_accessible(); }
+  bool touchable() const override { return touchable_; }
 
  private:
   std::shared_ptr<Resource> resource_;
   Pool* pool_;
+  bool touchable_;
 };
 
 }  // namespace tensorstow

@@ -7,9 +7,19 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "tensorstow/base/lifetime_csv.h"
 
 namespace tensorstow {
+
+void AddStreamUse(TraceBlock& block, int64_t stream) {
+  const auto place = std::ranges::lower_bound(block.used_on, stream);
+  if (stream != block.stream &&
+      (place == block.used_on.end() || *place != stream)) {
+    block.used_on.insert(place, stream);
+  }
+}
 
 absl::StatusOr<Trace> ParseTrace(std::string_view csv,
                                  std::vector<std::string>* ids) {
@@ -17,6 +27,9 @@ absl::StatusOr<Trace> ParseTrace(std::string_view csv,
   const CsvReader& table = reader.csv();
   const std::optional<int> alignments = table.Find({"alignment"});
   const std::optional<int> threads = table.Find({"thread"});
+  const std::optional<int> streams = table.Find({"stream"});
+  const std::optional<int> users = table.Find({"used_on"});
+  absl::flat_hash_map<std::string, int64_t> stream_numbers;
   Trace trace;
   while (reader.Next()) {
     const LifetimeRow& row = reader.row();
@@ -32,7 +45,17 @@ absl::StatusOr<Trace> ParseTrace(std::string_view csv,
       block.alignment = *alignment;
     }
     block.thread = thread.value_or(0);
-    trace.push_back(block);
+    if (streams) {
+      block.stream = NumberOf(stream_numbers, table.cells()[*streams]);
+    }
+    if (users) {
+      if (!streams) return table.Error("used_on needs a stream column");
+      for (const std::string_view user :
+           absl::StrSplit(table.cells()[*users], ' ', absl::SkipEmpty())) {
+        AddStreamUse(block, NumberOf(stream_numbers, user));
+      }
+    }
+    trace.push_back(std::move(block));
     if (ids != nullptr) ids->push_back(row.id);
   }
   ABSL_RETURN_IF_ERROR(reader.status());
@@ -40,11 +63,20 @@ absl::StatusOr<Trace> ParseTrace(std::string_view csv,
 }
 
 std::string FormatTrace(const Trace& trace) {
-  std::string csv = "id,lower,upper,size,alignment,thread\n";
+  const bool streams = std::ranges::any_of(trace, [](const TraceBlock& block) {
+    return block.stream != 0 || !block.used_on.empty();
+  });
+  std::string csv = absl::StrCat("id,lower,upper,size,alignment,thread",
+                                 streams ? ",stream,used_on\n" : "\n");
   for (size_t id = 0; id < trace.size(); ++id) {
     const TraceBlock& block = trace[id];
     absl::StrAppend(&csv, id, ",", block.lower, ",", block.upper, ",",
-                    block.size, ",", block.alignment, ",", block.thread, "\n");
+                    block.size, ",", block.alignment, ",", block.thread);
+    if (streams) {
+      absl::StrAppend(&csv, ",", block.stream, ",",
+                      absl::StrJoin(block.used_on, " "));
+    }
+    csv += "\n";
   }
   return csv;
 }
@@ -64,13 +96,20 @@ std::vector<TraceEvent> EventsOf(const Trace& trace) {
 }
 
 void TraceRecorder::Allocated(const void* block, uint64_t size,
-                              uint64_t alignment) {
+                              uint64_t alignment, uint64_t stream) {
   const std::lock_guard lock(mutex_);
-  const int64_t thread =
-      threads_.try_emplace(std::this_thread::get_id(), threads_.size())
-          .first->second;
   live_[block] = first_token_ + trace_.size();
-  trace_.push_back({now_++, 0, size, alignment, thread});
+  trace_.push_back({now_++, 0, size, alignment,
+                    NumberOf(threads_, std::this_thread::get_id()),
+                    NumberOf(streams_, stream)});
+}
+
+void TraceRecorder::Used(const void* block, uint64_t stream) {
+  const std::lock_guard lock(mutex_);
+  const auto entry = live_.find(block);
+  if (entry == live_.end()) return;
+  AddStreamUse(trace_[entry->second - first_token_],
+               NumberOf(streams_, stream));
 }
 
 int64_t TraceRecorder::Freeing(const void* block) {
@@ -94,6 +133,7 @@ Trace TraceRecorder::Finish() {
   now_ = 0;
   live_.clear();
   threads_.clear();
+  streams_.clear();
   return std::exchange(trace_, {});
 }
 

@@ -22,11 +22,22 @@ struct TraceBlock {
   uint64_t size = 0;
   uint64_t alignment = 64;
   int64_t thread = 0;  // The one that allocated, numbered from zero.
+  int64_t stream = 0;  // The one that it was allocated on, likewise.
+  std::vector<int64_t> used_on = {};  // Other streams that use it.
 
   bool operator==(const TraceBlock&) const = default;
 };
 
 using Trace = std::vector<TraceBlock>;
+
+// Numbers things from zero, in the order that they first appear.
+template <typename Map, typename Key>
+int64_t NumberOf(Map& numbers, const Key& key) {
+  return numbers.try_emplace(key, numbers.size()).first->second;
+}
+
+// Notes that a stream uses the block, unless that is known.
+void AddStreamUse(TraceBlock& block, int64_t stream);
 
 struct TraceEvent {
   int64_t time = 0;
@@ -34,8 +45,9 @@ struct TraceEvent {
   bool allocate = false;
 };
 
-// Reads the columns id, lower, upper and size, and alignment and thread if
-// they are there. Errors name the line. `ids`, if given, gets each block's id.
+// Reads the columns id, lower, upper and size, and alignment, thread, stream
+// and used_on if they are there. Errors name the line. `ids`, if given, gets
+// each block's id.
 absl::StatusOr<Trace> ParseTrace(std::string_view csv,
                                  std::vector<std::string>* ids = nullptr);
 std::string FormatTrace(const Trace& trace);
@@ -49,7 +61,10 @@ class TraceRecorder {
  public:
   // Call this after the block is allocated, and Freeing before it is freed, so
   // that the events at one address stay in order.
-  void Allocated(const void* block, uint64_t size, uint64_t alignment);
+  void Allocated(const void* block, uint64_t size, uint64_t alignment,
+                 uint64_t stream = UINT64_MAX);
+  // Notes another stream that uses the block. Any number can name a stream.
+  void Used(const void* block, uint64_t stream);
   // Returns a token for Unfree. Blocks that it has not seen are ignored.
   int64_t Freeing(const void* block);
   // Takes back a Freeing whose call failed.
@@ -69,6 +84,7 @@ class TraceRecorder {
   absl::flat_hash_map<const void*, int64_t> live_;
   absl::flat_hash_map<std::thread::id, int64_t, std::hash<std::thread::id>>
       threads_;
+  absl::flat_hash_map<uint64_t, int64_t> streams_;
 };
 
 }  // namespace tensorstow
