@@ -1,6 +1,6 @@
 // Usage: footprint TRACE_FOLDER [PAGE_SIZE [quick]]
-// What the growth policy reserves and moves on each trace, with no memory
-// behind the addresses, so that traces larger than the machine can run.
+// What a CudaPool reserves and moves on the simulated driver, for each trace in
+// the folder and for the generated ones with several streams.
 
 #include <algorithm>
 #include <cmath>
@@ -13,9 +13,11 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_format.h"
 #include "nlohmann/json.hpp"
-#include "tensorstow/arena/fake_backing.h"
+#include "tensorstow/arena/cuda/simulator/simulated_driver.h"
 #include "tensorstow/base/file.h"
 #include "tensorstow/base/size.h"
+#include "tensorstow/pool/cuda/stream_replay.h"
+#include "tensorstow/pool/cuda/testing/stream_traces.h"
 #include "tensorstow/pool/replay.h"
 
 namespace tensorstow {
@@ -30,11 +32,13 @@ struct Run : ReplayResult {
 
 absl::StatusOr<Run> RunOn(const Trace& trace, uint64_t page,
                           uint64_t limit = Budget::kUnlimited) {
-  auto backing = std::make_unique<FakeBacking>(page);
-  const FakeBacking& fake = *backing;
-  Pool pool({std::make_shared<Budget>(limit), std::move(backing), FrozenClock});
+  const auto simulator = SimulatedDriver::Create();
+  ABSL_ASSIGN_OR_RETURN(auto device, CudaDevice::Open(0, simulator->driver()));
+  CudaPool pool(device, {.budget = std::make_shared<Budget>(limit),
+                         .min_page_bytes = page,
+                         .clock = FrozenClock});
   ABSL_ASSIGN_OR_RETURN(const ReplayResult result, Replay(trace, pool));
-  return Run{result, fake.touched_address_bytes()};
+  return Run{result, simulator->TouchedAddressBytes()};
 }
 
 absl::StatusOr<uint64_t> LeastBudget(const Trace& trace, uint64_t page,
@@ -87,16 +91,43 @@ Trace RepeatStep(const Trace& trace, int64_t start, int64_t end, int times) {
   return result;
 }
 
+struct Subject {
+  std::string name;
+  Trace trace;
+  std::vector<int64_t> marks;  // The event at which each step begins.
+};
+
+absl::StatusOr<Subject> ReadSubject(std::filesystem::path path) {
+  Subject subject = {path.stem()};
+  ABSL_ASSIGN_OR_RETURN(const std::string text, ReadFile(path));
+  ABSL_ASSIGN_OR_RETURN(subject.trace, ParseTrace(text));
+  if (const auto marks = ReadFile(path.replace_extension(".marks.json"));
+      marks.ok()) {
+    const auto json = nlohmann::json::parse(*marks);
+    for (const auto& mark : json["marks"]) subject.marks.push_back(mark[0]);
+  }
+  return subject;
+}
+
+std::vector<Subject> GeneratedSubjects() {
+  constexpr int kLayers = 32;
+  constexpr int kSteps = 4;
+  Subject training = {"sharded_training", ShardedTraining(kLayers, kSteps)};
+  for (int steps = 0; steps < kSteps; ++steps) {
+    training.marks.push_back(std::ranges::max(ShardedTraining(kLayers, steps),
+                                              {}, &TraceBlock::upper)
+                                 .upper);
+  }
+  return {training,
+          {"sharded_training_64_streams", SpreadOverStreams(training.trace, 64),
+           training.marks},
+          {"offloaded_inference", OffloadedInference(kLayers, 40)}};
+}
+
 // The step, counted from 1, that holds the last call to the backing when the
 // trace's last step but one runs 100 more times. Zero if the last differs.
 absl::StatusOr<int64_t> LastStepWithCalls(const Trace& trace, uint64_t page,
-                                          const std::filesystem::path& path) {
-  const auto text =
-      ReadFile(std::filesystem::path(path).replace_extension(".marks.json"));
-  if (!text.ok()) return 0;
-  const auto json = nlohmann::json::parse(*text);
-  std::vector<int64_t> marks;
-  for (const auto& mark : json["marks"]) marks.push_back(mark[0]);
+                                          std::vector<int64_t> marks) {
   if (marks.size() < 2) return 0;
   const int64_t end = marks.back();
   marks.pop_back();
@@ -131,25 +162,19 @@ Trace RepeatWhole(const Trace& trace, int times) {
   return result;
 }
 
-absl::Status Report(const std::string& folder, uint64_t page, bool quick) {
-  std::vector<std::filesystem::path> paths;
-  for (const auto& entry : std::filesystem::directory_iterator(folder)) {
-    if (entry.path().extension() == ".csv") paths.push_back(entry.path());
-  }
-  std::ranges::sort(paths);
-  absl::PrintF("%-26s %8s %6s %6s %9s %9s %9s %10s %9s\n", "trace", "reserved",
+absl::Status Tabulate(const std::vector<Subject>& subjects, uint64_t page,
+                      bool quick) {
+  absl::PrintF("%-28s %8s %6s %6s %9s %9s %9s %10s %9s\n", "trace", "reserved",
                "moved", "calls", "last step", "least MiB", "goal MiB",
                "moved x100", "span x100");
   double log_sum = 0;
-  for (const auto& path : paths) {
-    ABSL_ASSIGN_OR_RETURN(const std::string text, ReadFile(path));
-    ABSL_ASSIGN_OR_RETURN(const Trace trace, ParseTrace(text));
+  for (const auto& [name, trace, marks] : subjects) {
     ABSL_ASSIGN_OR_RETURN(const Run run, RunOn(trace, page));
     ABSL_ASSIGN_OR_RETURN(const int64_t step,
-                          LastStepWithCalls(trace, page, path));
+                          LastStepWithCalls(trace, page, marks));
     const double live = run.peak_live_bytes;
     log_sum += std::log(run.peak_reserved_bytes / live);
-    absl::PrintF("%-26s %8.4f %6.2f %6d %9s", path.stem().string(),
+    absl::PrintF("%-28s %8.4f %6.2f %6d %9s", name,
                  run.peak_reserved_bytes / live, run.moved_bytes / live,
                  run.backing_calls, step == 0 ? "-" : std::to_string(step));
     if (!quick) {
@@ -163,10 +188,22 @@ absl::Status Report(const std::string& folder, uint64_t page, bool quick) {
     }
     absl::PrintF("\n");
   }
-  absl::PrintF("%-26s %8.4f\n", "geometric mean",
-               std::exp(log_sum / paths.size()));
+  absl::PrintF("%-28s %8.4f\n", "geometric mean",
+               std::exp(log_sum / subjects.size()));
   return absl::OkStatus();
 }
+
+absl::Status Report(const std::string& folder, uint64_t page, bool quick) {
+  std::vector<Subject> subjects;
+  for (const auto& entry : std::filesystem::directory_iterator(folder)) {
+    if (entry.path().extension() != ".csv") continue;
+    ABSL_ASSIGN_OR_RETURN(subjects.emplace_back(), ReadSubject(entry.path()));
+  }
+  std::ranges::sort(subjects, {}, &Subject::name);
+  ABSL_RETURN_IF_ERROR(Tabulate(subjects, page, quick));
+  return Tabulate(GeneratedSubjects(), page, quick);
+}
+
 }  // namespace
 }  // namespace tensorstow
 

@@ -1,0 +1,352 @@
+// The parts of CudaPool that allocate and free.
+
+#include "tensorstow/pool/cuda/cuda_pool.h"
+
+#include <algorithm>
+#include <bit>
+#include <mutex>
+#include <utility>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_format.h"
+#include "tensorstow/pool/accounting.h"
+
+namespace tensorstow {
+
+namespace {
+
+bool OnlyUser(const Uses* uses, const Timeline& timeline) {
+  return uses != nullptr && uses->size() == 1 &&
+         uses->front().timeline.get() == &timeline;
+}
+
+}  // namespace
+
+absl::StatusOr<void*> CudaPool::Allocate(size_t size, CudaStream& stream,
+                                         size_t alignment) {
+  if (alignment <= kGranule && std::has_single_bit(alignment) &&
+      size - 1 < Arena::kMaxRequest && !recording()) {
+    const std::lock_guard lock(lock_);
+    if (void* block = TryReuse(stream, AlignUp(size, kGranule))) return block;
+  }
+  return AllocateFor({&stream}, size, alignment);
+}
+
+absl::StatusOr<void*> CudaPool::AllocateAsync(size_t size, CUstream stream,
+                                              size_t alignment) {
+  return AllocateFor({.raw = stream}, size, alignment);
+}
+
+absl::StatusOr<void*> CudaPool::DoAllocate(size_t size, size_t alignment) {
+  return AllocateFor({}, size, alignment);
+}
+
+absl::Status CudaPool::RecordStream(void* block, CudaStream& stream) {
+  return UseFor({&stream}, block, /*free=*/false);
+}
+
+absl::Status CudaPool::RecordWork(void* block, CUstream stream) {
+  return UseFor({.raw = stream}, block, /*free=*/false);
+}
+
+absl::Status CudaPool::Free(void* block, CudaStream& stream) {
+  if (!recording()) {
+    const std::lock_guard lock(lock_);
+    if (TryFree(block, &stream)) return absl::OkStatus();
+  }
+  return UseFor({&stream}, block, /*free=*/true);
+}
+
+absl::Status CudaPool::FreeAsync(void* block, CUstream stream) {
+  return UseFor({.raw = stream}, block, /*free=*/true);
+}
+
+absl::Status CudaPool::DoFree(void* block, size_t size) {
+  const std::lock_guard lock(lock_);
+  if (size == 0 && TryFree(block, nullptr)) return absl::OkStatus();
+  Space* space = SpaceOf(block);
+  if (space == nullptr) return NotABlock(block);
+  const size_t actual = space->arena.BlockSize(block);
+  if (size > actual) return WrongSize(block, size, actual);
+  return Release(*space, {ToAddress(block), actual}, nullptr);
+}
+
+// Serves a request without growing. Null leaves it to the full path.
+void* CudaPool::TryReuse(CudaStream& stream, size_t size) {
+  if (captures_ != 0 || asleep_ || forked_ || pinned_) return nullptr;
+  void* block = stream.parked_.empty() ? nullptr : TakeParked(stream, size);
+  if (block == nullptr) {
+    if (parked_bytes_ > options_.overlap_bytes) UnparkExcess();
+    block = main_.arena.TryAllocate(size, Arena::kGranule);
+    if (block == nullptr) return nullptr;
+  }
+  const Range range = {ToAddress(block), size};
+  if (!OnlyUser(main_.uses.Covering(range), *stream.timeline_) &&
+      !Acquire(main_, range, {&stream.timeline_, stream.handle(), &stream})
+           .ok()) {
+    main_.arena.TryFree(block);
+    return nullptr;
+  }
+  CountAllocation(size);
+  return block;
+}
+
+// Frees a block whose one stream needs no new entry in the map.
+bool CudaPool::TryFree(void* block, const CudaStream* stream) {
+  if (captures_ != 0 || pinned_ || !loans_.empty()) return false;
+  const Range range = {ToAddress(block), main_.arena.BlockSize(block)};
+  const Uses* uses = main_.uses.Covering(range);
+  if (range.size == 0 || uses == nullptr || uses->size() != 1) return false;
+  const Timeline& user = *uses->front().timeline;
+  if (!user.attached() || uses->front().epoch != user.now() ||
+      (stream != nullptr && stream->timeline_.get() != &user) ||
+      (!withheld_.empty() && withheld_.contains(range.start))) {
+    return false;
+  }
+  counts_.live_bytes -= range.size;
+  --counts_.live_blocks;
+  Park(*StreamOf(user), range, /*shared=*/false);
+  return true;
+}
+
+void CudaPool::CountAllocation(uint64_t size) {
+  ++counts_.allocations;
+  ++counts_.live_blocks;
+  counts_.live_bytes += size;
+  counts_.peak_live_bytes =
+      std::max(counts_.peak_live_bytes, counts_.live_bytes);
+}
+
+absl::StatusOr<void*> CudaPool::AllocateFor(Named named, size_t size,
+                                            size_t alignment) {
+  ABSL_RETURN_IF_ERROR(CheckRequest(size, alignment));
+  if (size == 0) return nullptr;
+  if (!device_->driver().forked()) WakeCaretaker();
+  absl::StatusOr<void*> block;
+  const auto attempt = [&](bool under_pressure, bool last) {
+    const std::lock_guard lock(lock_);
+    block = Place(named, size, alignment, under_pressure);
+    if (!absl::IsResourceExhausted(block.status())) return true;
+    if (last) {
+      ++counts_.refusals;
+      block = Refusal(LockedStats(), main_.arena, size,
+                      alignment > kGranule ? alignment : 1, block.status());
+    }
+    return false;
+  };
+  if (!attempt(false, false) && !attempt(true, false) &&
+      !budget().Reclaim(this, [&] { return attempt(true, false); })) {
+    attempt(true, true);
+  }
+  return block;
+}
+
+absl::StatusOr<void*> CudaPool::Place(Named named, size_t size,
+                                      size_t alignment, bool under_pressure) {
+  ABSL_RETURN_IF_ERROR(CheckUsable());
+  if (under_pressure) {
+    UnparkAll();
+    CollectGraphs();
+  }
+  ABSL_ASSIGN_OR_RETURN(const Caller caller, Identify(named));
+  Space& space = caller.graph != nullptr ? *caller.graph : main_;
+  const uint64_t rounded = AlignUp(size, kGranule);
+  // Every size is a multiple of the granule, and so every address is.
+  const size_t aligned = alignment <= kGranule ? Arena::kGranule : alignment;
+
+  void* block = nullptr;
+  if (pinned_) {
+    block = space.arena.TryAllocate(rounded, aligned);
+    if (block == nullptr) UnparkFinished();
+  } else {
+    if (caller.stream != nullptr && alignment <= kGranule) {
+      block = TakeParked(*caller.stream, rounded);
+    }
+    if (block == nullptr) UnparkExcess();
+  }
+  if (block == nullptr) {
+    // Unmapping may disturb a capture, but a refusal would end it.
+    main_.arena.HoldPages(captures_ != 0 && !under_pressure);
+    if (under_pressure && caller.graph != nullptr) main_.arena.Trim();
+    const absl::StatusOr<void*> placed = space.arena.Allocate(rounded, aligned);
+    main_.arena.HoldPages(captures_ != 0);
+    counts_.peak_reserved_bytes =
+        std::max(counts_.peak_reserved_bytes, Committed());
+    ABSL_ASSIGN_OR_RETURN(block, placed);
+  }
+  absl::Status ready = Acquire(space, {ToAddress(block), rounded}, caller);
+  if (!ready.ok()) {
+    space.arena.TryFree(block);
+    return ready;
+  }
+  CountAllocation(rounded);
+  // Resource records the requests that have no stream.
+  if (recording() && caller.timeline != nullptr) {
+    recorder().Allocated(block, size, alignment, (*caller.timeline)->number());
+  }
+  return block;
+}
+
+// Orders the caller after the work on a block's memory, and makes it the user.
+absl::Status CudaPool::Acquire(Space& space, Range block,
+                               const Caller& caller) {
+  if (caller.timeline == nullptr || (pinned_ && caller.graph == nullptr)) {
+    ABSL_RETURN_IF_ERROR(AwaitOnHost(space, block, /*block=*/true));
+    space.uses.Assign(block, {});
+    if (caller.timeline == nullptr) return absl::OkStatus();
+  }
+  Timeline& timeline = **caller.timeline;
+  bool borrowed = false;
+  ABSL_RETURN_IF_ERROR(space.uses.Visit(block, [&](const Use& use) {
+    borrowed |= use.timeline.get() != &timeline;
+    return timeline.Await(caller.handle, *use.timeline, use.epoch);
+  }));
+  // The new entry replaces the old ones, so its epoch must cover the waits.
+  if (borrowed && !timeline.attached()) {
+    ABSL_RETURN_IF_ERROR(timeline.Seal(caller.handle));
+  }
+  space.uses.Assign(block, {{*caller.timeline, timeline.now()}});
+  return absl::OkStatus();
+}
+
+absl::Status CudaPool::AwaitOnHost(const Space& space, Range range,
+                                   bool block) {
+  return space.uses.Visit(range, [&](const Use& use) {
+    return use.timeline->Finish(use.epoch, block);
+  });
+}
+
+absl::Status CudaPool::UseFor(Named named, void* block, bool free) {
+  if (block == nullptr) return absl::OkStatus();
+  const std::lock_guard lock(lock_);
+  Space* space = SpaceOf(block);
+  if (space == nullptr) return NotABlock(block);
+  const Range range = {ToAddress(block), space->arena.BlockSize(block)};
+  ABSL_ASSIGN_OR_RETURN(const Caller caller,
+                        Identify(forked_ ? Named{} : named));
+  ABSL_RETURN_IF_ERROR(Declare(*space, range, caller));
+  if (recording() && caller.timeline != nullptr) {
+    recorder().Used(block, (*caller.timeline)->number());
+  }
+  if (!free) return absl::OkStatus();
+  ABSL_RETURN_IF_ERROR(Release(*space, range, caller.stream));
+  if (recording()) recorder().Freeing(block);
+  return absl::OkStatus();
+}
+
+// Adds the caller to a live block's users.
+absl::Status CudaPool::Declare(Space& space, Range block,
+                               const Caller& caller) {
+  if (caller.graph != nullptr && &space == &main_) {
+    Lend(*caller.graph, block.start);
+    return absl::OkStatus();
+  }
+  // The caller orders eager work and other graphs against a graph's launches.
+  if (caller.timeline == nullptr ||
+      (&space != &main_ && &space != caller.graph)) {
+    return absl::OkStatus();
+  }
+  Timeline& timeline = **caller.timeline;
+  const Uses* known = space.uses.Covering(block);
+  // A block of an earlier capture stays without users: see Release.
+  if (known == nullptr && &space != &main_) return absl::OkStatus();
+  if (!timeline.attached()) ABSL_RETURN_IF_ERROR(timeline.Seal(caller.handle));
+  Uses uses = known != nullptr ? *known : Uses();
+  auto use = std::ranges::find(uses, *caller.timeline, &Use::timeline);
+  if (use == uses.end()) use = &uses.emplace_back(Use{*caller.timeline});
+  use->epoch = timeline.now();
+  space.uses.Assign(block, std::move(uses));
+  return absl::OkStatus();
+}
+
+// `stream` is the one to keep the block for, or null for its first user.
+absl::Status CudaPool::Release(Space& space, Range block, CudaStream* stream) {
+  const Uses* known = space.uses.Covering(block);
+  Uses uses = known != nullptr ? *known : Uses();
+  const bool eager = &space == &main_;
+  if (eager && captures_ != 0 && !forked_) {
+    ABSL_RETURN_IF_ERROR(LendToCaptures(block, uses));
+  }
+  const bool lent = loans_.contains(block.start);
+  // Any branch may have used a block of an earlier capture, so none gets it
+  // before this capture ends.
+  const bool inherited =
+      !eager && uses.empty() && static_cast<Graph&>(space).capturing;
+  for (Use& use : uses) {
+    use.epoch = use.timeline->now();
+    // An event recorded later would cover later work too, or fall in a capture.
+    // If this one fails, whoever must wait tries again.
+    if (eager && !lent && (uses.size() > 1 || pinned_ || captures_ != 0)) {
+      use.timeline->EnsureSealed(use.epoch).IgnoreError();
+    }
+  }
+  counts_.live_bytes -= block.size;
+  --counts_.live_blocks;
+  if (stream == nullptr && !uses.empty()) {
+    stream = StreamOf(*uses.front().timeline);
+  }
+  const bool shared = uses.size() > 1;
+  space.uses.Assign(block, std::move(uses));
+  if (lent || inherited) {
+    withheld_.insert(block.start);
+  } else if (eager && stream != nullptr) {
+    Park(*stream, block, shared);
+  } else {
+    space.arena.TryFree(ToPointer(block.start));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<void*> CudaPool::DoReallocate(void* block, size_t size,
+                                             size_t alignment) {
+  size_t old_size = 0;
+  {
+    const std::lock_guard lock(lock_);
+    const Space* space = SpaceOf(block);
+    if (space == nullptr) return NotABlock(block);
+    old_size = space->arena.BlockSize(block);
+    if (AlignUp(size, kGranule) == old_size &&
+        ToAddress(block) % alignment == 0) {
+      return block;
+    }
+    if (space != &main_) {
+      return absl::FailedPreconditionError("a graph's block cannot move");
+    }
+    ABSL_RETURN_IF_ERROR(
+        main_.uses.Visit({ToAddress(block), old_size}, [](const Use& use) {
+          return use.timeline->Finish(use.timeline->now(), /*block=*/true);
+        }));
+  }
+  ABSL_ASSIGN_OR_RETURN(void* moved, DoAllocate(size, alignment));
+  absl::Status status = device_->Copy(
+      {ToAddress(block), std::min(size, old_size)}, ToAddress(moved));
+  if (status.ok()) status = DoFree(block, 0);
+  if (status.ok()) return moved;
+  DoFree(moved, 0).IgnoreError();
+  return status;
+}
+
+CudaPool::Space* CudaPool::SpaceOf(const void* block) {
+  if (withheld_.contains(ToAddress(block))) return nullptr;
+  if (main_.arena.BlockSize(block) != 0) return &main_;
+  // The newest graph is the likeliest to be capturing.
+  for (auto graph = graphs_.rbegin(); graph != graphs_.rend(); ++graph) {
+    if ((*graph)->arena.BlockSize(block) != 0) return graph->get();
+  }
+  return nullptr;
+}
+
+absl::Status CudaPool::NotABlock(const void* block) {
+  if (!withheld_.contains(ToAddress(block)))
+    return main_.arena.NotABlock(block);
+  return absl::InvalidArgumentError(
+      absl::StrFormat("%p is already free", block));
+}
+
+size_t CudaPool::BlockSize(const void* block) {
+  const std::lock_guard lock(lock_);
+  const Space* space = SpaceOf(block);
+  return space == nullptr ? 0 : space->arena.BlockSize(block);
+}
+
+}  // namespace tensorstow

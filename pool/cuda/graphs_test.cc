@@ -1,0 +1,171 @@
+#include <memory>
+#include <vector>
+
+#include "tensorstow/base/testing.h"
+#include "tensorstow/pool/cuda/testing/pool_fixture.h"
+
+namespace tensorstow {
+namespace {
+
+class Graphs : public AnyDriverFixture {
+ protected:
+  CUgraphExec Capture(CudaStream& stream, absl::FunctionRef<void()> enqueue) {
+    EXPECT_OK(pool->BeginCapture(memory, stream.handle()));
+    CUgraphExec graph = rig->Capture(stream.handle(), enqueue);
+    EXPECT_OK(pool->EndCapture(memory));
+    return graph;
+  }
+  void UseOnce(CudaStream& stream, size_t size, uint64_t seed) {
+    void* block = Filled(stream, size, seed);
+    rig->Check(stream.handle(), block, size, seed, /*late=*/true);
+    EXPECT_OK(pool->Free(block));
+  }
+
+  std::shared_ptr<GraphMemory> memory = std::make_shared<GraphMemory>();
+};
+TS_ON_BOTH_DRIVERS(Graphs);
+
+TEST_P(Graphs, FiftyBatchSizesShareTheMemoryOfTheLargest) {
+  std::vector<CUgraphExec> graphs;
+  for (int batch = 1; batch <= 50; ++batch) {
+    CudaStream& stream = NewStream();
+    graphs.push_back(Capture(stream, [&] {
+      void* input = Filled(stream, batch * kMiB, batch);
+      UseOnce(stream, batch * kMiB, 100 + batch);
+      rig->Check(stream.handle(), input, batch * kMiB, batch);
+      EXPECT_OK(pool->Free(input));
+    }));
+  }
+  EXPECT_EQ(pool->Stats().peak_reserved_bytes, 100 * kMiB);
+  CUstream launcher = NewHandle();
+  CudaStream& eager = NewStream();
+  for (CUgraphExec graph : graphs) {
+    rig->Launch(graph, launcher);
+    UseOnce(eager, 5 * kMiB, 7);
+    pool->Trim();
+    rig->Destroy(graph);
+  }
+  memory.reset();
+  pool->Trim();
+  EXPECT_EQ(pool->Stats().reserved_bytes, 0);
+}
+
+TEST_P(Graphs, BranchesReuseEachOthersBlocks) {
+  CudaStream& origin = NewStream();
+  CudaStream& branch = NewStream();
+  CUgraphExec graph = Capture(origin, [&] {
+    rig->Follow(branch.handle(), origin.handle());
+    for (int i = 0; i < 10; ++i) UseOnce(i % 2 ? origin : branch, 40 * kMiB, i);
+    rig->Follow(origin.handle(), branch.handle());
+  });
+  EXPECT_EQ(pool->Stats().peak_reserved_bytes, 40 * kMiB);
+  rig->Launch(graph, origin.handle());
+  rig->Destroy(graph);
+}
+
+TEST_P(Graphs, AnEagerBlockFreedInACaptureStaysWithTheGraph) {
+  Remake({.overlap_bytes = 0});
+  CudaStream& stream = NewStream();
+  CudaStream& other = NewStream();
+  void* input = Filled(stream, 2 * kMiB, 1);
+  UseOnce(stream, 2 * kMiB, 2);
+  CUgraphExec graph = Capture(stream, [&] {
+    rig->Check(stream.handle(), input, 2 * kMiB, 1, /*late=*/true);
+    EXPECT_OK(pool->Free(input));
+    EXPECT_THAT(pool->Free(input), FailsWith("already free"));
+    // Another stream goes on with eager work, in memory that this one freed.
+    UseOnce(other, 2 * kMiB, 3);
+    EXPECT_EQ(pool->Trim(), 0);
+  });
+  rig->Launch(graph, stream.handle());
+  EXPECT_NE(Filled(other, 2 * kMiB, 4), input);
+  rig->Destroy(graph);
+  memory.reset();
+  pool->Trim();
+  EXPECT_EQ(pool->Stats().reserved_bytes, 2 * kMiB);
+}
+
+TEST_P(Graphs, AnEarlierGraphsOutputIsNotReusedUnderItsReader) {
+  CudaStream& origin = NewStream();
+  CudaStream& branch = NewStream();
+  void* output = nullptr;
+  CUgraphExec first =
+      Capture(origin, [&] { output = Filled(origin, 2 * kMiB, 1); });
+  CUgraphExec second = Capture(origin, [&] {
+    rig->Follow(branch.handle(), origin.handle());
+    rig->Check(origin.handle(), output, 2 * kMiB, 1, /*late=*/true);
+    EXPECT_OK(pool->Free(output));
+    pool->CheckInvariants();
+    UseOnce(branch, 2 * kMiB, 2);
+    rig->Follow(origin.handle(), branch.handle());
+  });
+  for (CUgraphExec graph : {first, second}) {
+    rig->Launch(graph, origin.handle());
+    rig->Destroy(graph);
+  }
+  memory.reset();
+  EXPECT_EQ(pool->Trim(), 4 * kMiB);
+}
+
+TEST_P(Graphs, AnOutputOutlivesItsGraphMemory) {
+  CudaStream& stream = NewStream();
+  void* output = nullptr;
+  CUgraphExec graph = Capture(stream, [&] {
+    output = Filled(stream, 2 * kMiB, 1);
+    UseOnce(stream, 20 * kMiB, 2);
+  });
+  rig->Launch(graph, stream.handle());
+  rig->Destroy(graph);
+  memory.reset();
+  EXPECT_EQ(pool->Trim(), 20 * kMiB);
+  rig->Check(stream.handle(), output, 2 * kMiB, 1, /*late=*/true);
+  ASSERT_OK(pool->Free(output, stream));
+  EXPECT_EQ(pool->Trim(), 2 * kMiB);
+}
+
+TEST_P(Graphs, MemoryPassesBetweenEagerWorkAndGraphs) {
+  Limit(80 * kMiB);
+  CudaStream& stream = NewStream();
+  UseOnce(stream, 60 * kMiB, 1);
+  CUgraphExec graph = Capture(stream, [&] {
+    UseOnce(stream, 60 * kMiB, 2);
+    UseOnce(stream, 70 * kMiB, 3);
+  });
+  rig->Launch(graph, stream.handle());
+  EXPECT_THAT(pool->Allocate(70 * kMiB, stream), FailsWith("Cached: 73,4"));
+  rig->Destroy(graph);
+  memory.reset();
+  UseOnce(stream, 80 * kMiB, 4);
+}
+
+TEST_P(Graphs, AGraphRunsAgainAfterSleep) {
+  CudaStream& stream = NewStream();
+  void* weights = Filled(stream, 3 * kMiB, 1);
+  CUgraphExec graph = Capture(stream, [&] {
+    rig->Check(stream.handle(), weights, 3 * kMiB, 1);
+    UseOnce(stream, 5 * kMiB, 2);
+    EXPECT_THAT(pool->Sleep(CudaPool::Contents::kKeep), FailsWith("capture"));
+  });
+  rig->Launch(graph, stream.handle());
+  ASSERT_OK(pool->Sleep(CudaPool::Contents::kKeep));
+  EXPECT_EQ(pool->budget().used(), 0);
+  ASSERT_OK(pool->Wake());
+  rig->Launch(graph, stream.handle());
+  rig->Destroy(graph);
+}
+
+TEST_P(Graphs, MisuseIsRefusedAndLeavesTheCaptureIntact) {
+  CUstream blocking = NewHandle(CU_STREAM_DEFAULT);
+  rig->Destroy(rig->Capture(blocking, [&] {
+    EXPECT_THAT(pool->AllocateAsync(1, blocking), FailsWith("BeginCapture"));
+    EXPECT_THAT(pool->AllocateAsync(1, nullptr), FailsWith("legacy"));
+  }));
+  EXPECT_THAT(pool->EndCapture(memory), FailsWith("no capture"));
+  CudaStream& stream = NewStream();
+  rig->Destroy(Capture(stream, [&] {
+    EXPECT_THAT(pool->BeginCapture(memory, blocking), FailsWith("another"));
+  }));
+}
+
+}  // namespace
+}  // namespace tensorstow
