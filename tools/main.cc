@@ -8,6 +8,7 @@
 #include "CLI/Config.hpp"
 #include "CLI/Formatter.hpp"
 #include "tensorstow/tools/command.h"
+#include "tensorstow/tools/doctor_command.h"
 #include "tensorstow/tools/plan_command.h"
 #include "tensorstow/tools/replay_command.h"
 #include "tensorstow/tools/report.h"
@@ -25,7 +26,8 @@ Exit Run(int argc, char** argv) {
   CLI::App app("The memory layer for machine-learning runtimes.", "tensorstow");
   app.require_subcommand(0, 1);
   const std::vector<Command> commands = {
-      AddPlanCommand(app), AddVerifyCommand(app), AddReplayCommand(app)};
+      AddPlanCommand(app), AddVerifyCommand(app), AddReplayCommand(app),
+      AddDoctorCommand(app)};
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

@@ -13,10 +13,15 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "tensorstow/arena/cuda/device.h"
+#include "tensorstow/arena/cuda/simulator/simulated_driver.h"
 #include "tensorstow/base/file.h"
 #include "tensorstow/base/size.h"
+#include "tensorstow/pool/cuda/cuda_pool.h"
+#include "tensorstow/pool/cuda/stream_replay.h"
 #include "tensorstow/pool/pool.h"
 #include "tensorstow/pool/replay.h"
+#include "tensorstow/pool/rmm_log.h"
 #include "tensorstow/pool/trace.h"
 #include "tensorstow/reuse/problem.h"
 #include "tensorstow/tools/page.h"
@@ -25,6 +30,9 @@
 namespace tensorstow {
 
 namespace {
+
+// More than any GPU has, so that only the budget decides what fits.
+constexpr uint64_t kSimulatedCapacity = uint64_t{1} << 40;
 
 struct Flags {
   std::string trace;
@@ -112,7 +120,7 @@ absl::Status Draw(const Flags& flags, const Report& report, const Trace& trace,
   std::vector<int64_t> offsets;
   for (size_t i = 0; i < trace.size(); ++i) {
     if (result.addresses[i] == 0) continue;
-    problem.buffers.push_back({.id = ids[i],
+    problem.buffers.push_back({.id = ids.empty() ? absl::StrCat(i) : ids[i],
                                .lower = trace[i].lower,
                                .upper = trace[i].upper,
                                .size = static_cast<int64_t>(trace[i].size)});
@@ -122,12 +130,41 @@ absl::Status Draw(const Flags& flags, const Report& report, const Trace& trace,
                    {.time_unit = "event"});
 }
 
+// Null for the host.
+absl::StatusOr<std::shared_ptr<CudaDevice>> OpenDevice(const Flags& flags) {
+  if (flags.backend == "host") return nullptr;
+  if (flags.touch || flags.check) {
+    return absl::InvalidArgumentError(
+        "--touch and --check need --backend host");
+  }
+  if (flags.backend == "cuda") return CudaDevice::Open(0);
+  return CudaDevice::Open(
+      0, SimulatedDriver::Create({.capacity = kSimulatedCapacity})->driver());
+}
+
+absl::StatusOr<ReplayResult> ReplayOn(const std::shared_ptr<CudaDevice>& device,
+                                      const Trace& trace, const Flags& flags) {
+  const auto budget =
+      flags.budget ? std::make_shared<Budget>(*flags.budget) : nullptr;
+  if (device != nullptr) {
+    CudaPool pool(device, {.budget = budget, .clock = FrozenClock});
+    return Replay(trace, pool);
+  }
+  Pool pool({.budget = budget, .clock = FrozenClock});
+  return Replay(trace, pool,
+                flags.check   ? ReplayContents::kChecked
+                : flags.touch ? ReplayContents::kTouched
+                              : ReplayContents::kUntouched);
+}
+
 absl::StatusOr<Exit> Run(const Flags& flags) {
+  ABSL_ASSIGN_OR_RETURN(const auto device, OpenDevice(flags));
   ABSL_RETURN_IF_ERROR(CheckOutput(flags.html, flags.trace));
   ABSL_ASSIGN_OR_RETURN(const std::string text, ReadFile(flags.trace));
   std::vector<std::string> ids;
   const absl::StatusOr<Trace> trace =
-      ParseTrace(text, flags.html.empty() ? nullptr : &ids);
+      IsRmmLog(text) ? ParseRmmLog(text)
+                     : ParseTrace(text, flags.html.empty() ? nullptr : &ids);
   if (!trace.ok()) return InFile(flags.trace, trace.status());
 
   if (flags.touch || flags.check) {
@@ -135,14 +172,7 @@ absl::StatusOr<Exit> Run(const Flags& flags) {
     if (!room.ok()) return InFile(flags.trace, room);
   }
 
-  Pool pool({.budget = flags.budget ? std::make_shared<Budget>(*flags.budget)
-                                    : nullptr,
-             .clock = FrozenClock});
-  const absl::StatusOr<ReplayResult> result =
-      Replay(*trace, pool,
-             flags.check   ? ReplayContents::kChecked
-             : flags.touch ? ReplayContents::kTouched
-                           : ReplayContents::kUntouched);
+  const absl::StatusOr<ReplayResult> result = ReplayOn(device, *trace, flags);
   if (!result.ok()) return InFile(flags.trace, result.status());
   const Report report = Describe(flags, *result);
   if (!flags.html.empty()) {
@@ -158,10 +188,11 @@ Command AddReplayCommand(CLI::App& parent) {
   auto flags = std::make_shared<Flags>();
   CLI::App* app = parent.add_subcommand(
       "replay", "Run an allocation trace on a pool, and report what it needed");
-  app->add_option("TRACE", flags->trace, "A CSV of id,lower,upper,size")
+  app->add_option("TRACE", flags->trace,
+                  "A CSV of id,lower,upper,size, or RMM's log")
       ->required();
   app->add_option("--backend", flags->backend, "Where the memory comes from")
-      ->check(CLI::IsMember({"host"}))
+      ->check(CLI::IsMember({"host", "cuda", "simulated"}))
       ->capture_default_str();
   AddSizeOption(*app, "--budget", flags->budget,
                 "The most memory that the pool may hold");
