@@ -44,7 +44,7 @@ class Row:
             if run is None:
                 return "not run"
             if run.arena is None:
-                return f"no plan in {run.wall:.0f} s and 8 GiB"
+                return "no plan within its limits of time and memory"
             return (
                 f"{run.arena:>15,} {self.waste(run):7.3f}% {run.wall:6.3f} s {run.cpu:6.3f} CPU s"
             )
@@ -106,9 +106,12 @@ class Bench:
 def run_peer(arguments: list[str], seconds: float) -> Run:
     command = [sys.executable, "-m", "perf.placement.peer", *arguments, f"--seconds={seconds}"]
     try:
-        result = subprocess.run(command, capture_output=True, check=True, timeout=seconds + 5)
+        result = subprocess.run(command, capture_output=True, text=True, timeout=seconds + 5)
     except subprocess.TimeoutExpired:
         return Run(None, seconds + 5, seconds + 5)
+    if result.returncode != 0:
+        print(f"  the peer failed: {result.stderr.strip().splitlines()[-1:]}")
+        return Run(None, 0, 0)
     return Run(**json.loads(result.stdout))
 
 

@@ -118,6 +118,13 @@ int64_t Lane::SomewhatLower() {
 }
 
 void Lane::Build(Effort& effort) {
+  // With only a few steps to spend, a draft that is far behind is not worth
+  // one.
+  if (model_.pieces.size() > kHugePieces && !draft_.empty() &&
+      (ArenaBytes(model_, draft_) - Goal()) / 4 > best_.bytes - Goal()) {
+    draft_.clear();
+    drafts_ = 0;
+  }
   if (draft_.empty()) {
     StartDraft(effort);
     if (!draft_.empty()) Offer(draft_);

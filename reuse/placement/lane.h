@@ -20,6 +20,10 @@
 
 namespace tensorstow::placement {
 
+// Above this many pieces a step takes a good part of the default effort, and of
+// the memory.
+inline constexpr int kHugePieces = 200'000;
+
 // A valid plan, and a proved bound.
 struct Incumbent {
   Offsets offsets;

@@ -15,9 +15,6 @@ namespace tensorstow::placement {
 namespace {
 
 constexpr int kLanes = 4;
-// Above this many pieces a step takes a good part of the default effort, and of
-// the memory, so there are only two lanes.
-constexpr int kHugePieces = 200'000;
 // Parts whose lanes are kept while another part has its turn.
 constexpr int kMostRaces = 16;
 
