@@ -60,7 +60,8 @@ void Scheduler::Touch(QueueId id, Range range, bool writes) {
 }
 
 Scheduler::Mark Scheduler::Record(QueueId id) const {
-  return {id, queues_[id].tip(), queues_[id].before};
+  const Queue& queue = queues_[id];
+  return {id, queue.tip(), {queue.before.begin(), queue.before.end()}};
 }
 
 void Scheduler::Wait(QueueId id, const Mark& mark) {

@@ -9,6 +9,7 @@
 #include <functional>
 #include <optional>
 #include <random>
+#include <utility>
 #include <vector>
 
 #include "absl/container/btree_set.h"
@@ -28,7 +29,7 @@ class Scheduler {
   struct Mark {
     QueueId queue = 0;
     uint64_t tick = 0;
-    absl::flat_hash_map<QueueId, uint64_t> before;
+    std::vector<std::pair<QueueId, uint64_t>> before;
   };
 
   Scheduler(uint64_t seed, Violations& violations,
