@@ -7,6 +7,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "CLI/ExtraValidators.hpp"
@@ -48,9 +49,16 @@ nlohmann::ordered_json OrNull(std::optional<int64_t> value) {
   return value ? nlohmann::ordered_json(*value) : nullptr;
 }
 
-Report Describe(const Flags& flags, const ReplayResult& result) {
+// `device` is null for the host.
+Report Describe(const Flags& flags, const CudaDevice* device,
+                const ReplayResult& result) {
   const bool fits = result.refusal.ok();
-  const bool proved = flags.budget && result.peak_live_bytes > *flags.budget;
+  const bool over_budget =
+      flags.budget && result.peak_live_bytes > *flags.budget;
+  const bool proved =
+      over_budget ||
+      (device != nullptr &&
+       std::cmp_greater(result.peak_live_bytes, device->info().total_bytes));
   Report report;
   report.json = {
       {"fits", fits},
@@ -90,7 +98,8 @@ Report Describe(const Flags& flags, const ReplayResult& result) {
     report.json["refusal"] = result.refusal.message();
     report.rows.emplace_back(
         "does not fit",
-        proved ? "proved: the live peak is over the budget"
+        proved ? absl::StrCat("proved: the live peak is over the ",
+                              over_budget ? "budget" : "device's memory")
                : "not proved: the live peak alone does not rule it out");
     report.rows.emplace_back(absl::StrCat("event ", *result.refused_event),
                              result.refusal.message());
@@ -174,7 +183,7 @@ absl::StatusOr<Exit> Run(const Flags& flags) {
 
   const absl::StatusOr<ReplayResult> result = ReplayOn(device, *trace, flags);
   if (!result.ok()) return InFile(flags.trace, result.status());
-  const Report report = Describe(flags, *result);
+  const Report report = Describe(flags, device.get(), *result);
   if (!flags.html.empty()) {
     ABSL_RETURN_IF_ERROR(Draw(flags, report, *trace, ids, *result));
   }

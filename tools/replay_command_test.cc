@@ -53,6 +53,13 @@ TEST_F(ReplayCommand, TellsWhetherATraceWouldFitAGpu) {
               HasSubstr("need --backend host"));
 }
 
+TEST_F(ReplayCommand, ALivePeakOverTheDevicesMemoryIsAProof) {
+  Write("huge.csv", "id,lower,upper,size\na,0,2,2000000000000\n");
+  const Result result = Run("replay huge.csv --backend simulated");
+  EXPECT_EQ(result.exit_code, 1);
+  EXPECT_THAT(result.out, HasSubstr("the live peak is over the device's"));
+}
+
 TEST_F(ReplayCommand, SaysWhenThereIsNoGpu) {
   const Result result =
       Run("replay in.csv --backend cuda", "CUDA_VISIBLE_DEVICES=");
