@@ -320,6 +320,13 @@ absl::StatusOr<void*> CudaPool::DoReallocate(void* block, size_t size,
   ABSL_ASSIGN_OR_RETURN(void* moved, DoAllocate(size, alignment));
   absl::Status status = device_->Copy(
       {ToAddress(block), std::min(size, old_size)}, ToAddress(moved));
+  if (status.ok()) {
+    // The block's streams go on using it, and its free must follow them.
+    const std::lock_guard lock(lock_);
+    if (const Uses* uses = main_.uses.Covering({ToAddress(block), old_size})) {
+      main_.uses.Assign({ToAddress(moved), AlignUp(size, kGranule)}, *uses);
+    }
+  }
   if (status.ok()) status = DoFree(block, 0);
   if (status.ok()) return moved;
   DoFree(moved, 0).IgnoreError();

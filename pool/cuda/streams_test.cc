@@ -29,6 +29,18 @@ TEST_P(Streams, TheNextOwnerWaitsForALateReader) {
   EXPECT_EQ(Filled(compute, kMiB, 2), block);
 }
 
+TEST_P(Streams, AReallocatedBlockKeepsItsStreams) {
+  Remake({.overlap_bytes = 0});
+  CudaStream& first = NewStream();
+  CudaStream& second = NewStream();
+  ASSERT_OK_AND_ASSIGN(void* block,
+                       pool->Reallocate(Filled(first, 256), 8 * kMiB));
+  rig->Fill(first.handle(), block, 8 * kMiB, 1);
+  rig->Check(first.handle(), block, 8 * kMiB, 1, /*late=*/true);
+  ASSERT_OK(pool->Free(block));
+  EXPECT_EQ(Filled(second, 8 * kMiB, 2), block);
+}
+
 TEST_P(Streams, PagesMoveOnlyAfterTheirWork) {
   Limit(32 * kMiB);
   CudaStream& stream = NewStream();
