@@ -93,7 +93,8 @@ void* CudaPool::TryReuse(CudaStream& stream, size_t size) {
 
 // Frees a block whose one stream needs no new entry in the map.
 bool CudaPool::TryFree(void* block, const CudaStream* stream) {
-  if (captures_ != 0 || pinned_ || !loans_.empty()) return false;
+  if (captures_ != 0 || pinned_) return false;
+  if (!loans_.empty() && loans_.contains(ToAddress(block))) return false;
   const Range range = {ToAddress(block), main_.arena.BlockSize(block)};
   const Uses* uses = main_.uses.Covering(range);
   if (range.size == 0 || uses == nullptr || uses->size() != 1) return false;
@@ -222,8 +223,17 @@ absl::Status CudaPool::UseFor(Named named, void* block, bool free) {
   Space* space = SpaceOf(block);
   if (space == nullptr) return NotABlock(block);
   const Range range = {ToAddress(block), space->arena.BlockSize(block)};
-  ABSL_ASSIGN_OR_RETURN(const Caller caller,
-                        Identify(forked_ ? Named{} : named));
+  absl::StatusOr<Caller> identified = Identify(forked_ ? Named{} : named);
+  // Destructors free blocks while a failed capture unwinds, and cannot try
+  // again. The stream takes no event, so an eager block waits for the graphs.
+  if (free && captures_ != 0 &&
+      absl::IsFailedPrecondition(identified.status())) {
+    for (const auto& graph : graphs_) {
+      if (graph->capturing && space != graph.get()) Lend(*graph, range.start);
+    }
+    identified = Caller{};
+  }
+  ABSL_ASSIGN_OR_RETURN(const Caller caller, identified);
   ABSL_RETURN_IF_ERROR(Declare(*space, range, caller));
   if (recording() && caller.timeline != nullptr) {
     recorder().Used(block, (*caller.timeline)->number());
@@ -237,11 +247,11 @@ absl::Status CudaPool::UseFor(Named named, void* block, bool free) {
 // Adds the caller to a live block's users.
 absl::Status CudaPool::Declare(Space& space, Range block,
                                const Caller& caller) {
-  if (caller.graph != nullptr && &space == &main_) {
+  if (caller.graph != nullptr && &space != caller.graph) {
     Lend(*caller.graph, block.start);
     return absl::OkStatus();
   }
-  // The caller orders eager work and other graphs against a graph's launches.
+  // The caller orders eager work against a graph's launches.
   if (caller.timeline == nullptr ||
       (&space != &main_ && &space != caller.graph)) {
     return absl::OkStatus();
@@ -267,6 +277,9 @@ absl::Status CudaPool::Release(Space& space, Range block, CudaStream* stream) {
   if (eager && captures_ != 0 && !forked_) {
     ABSL_RETURN_IF_ERROR(LendToCaptures(block, uses));
   }
+  // The host fills a pinned block once, and each launch reads it, so no edge
+  // could make it safe for a second owner.
+  if (pinned_ && !eager) Lend(static_cast<Graph&>(space), block.start);
   const bool lent = loans_.contains(block.start);
   // Any branch may have used a block of an earlier capture, so none gets it
   // before this capture ends.

@@ -14,6 +14,13 @@ absl::Status CudaPool::BeginCapture(const std::shared_ptr<GraphMemory>& memory,
   if (memory == nullptr) return absl::InvalidArgumentError("no graph memory");
   const std::lock_guard lock(lock_);
   ABSL_RETURN_IF_ERROR(CheckUsable());
+  // The origin's handle is all that tells two captures apart.
+  if (std::ranges::any_of(graphs_, [&](const auto& known) {
+        return known->capturing && known->origin == origin;
+      })) {
+    return absl::FailedPreconditionError(
+        "this stream handle is the origin of another capture");
+  }
   // Any stream may join the capture, and then take no event of the pool's.
   // During an earlier capture, frees record their own.
   if (captures_ == 0) {
@@ -52,7 +59,7 @@ absl::Status CudaPool::EndCapture(const std::shared_ptr<GraphMemory>& memory) {
     if (memory == nullptr || graph->capturing != memory) continue;
     graph->capturing = nullptr;
     absl::erase_if(withheld_, [&](uint64_t block) {
-      return graph->arena.TryFree(ToPointer(block));
+      return !loans_.contains(block) && graph->arena.TryFree(ToPointer(block));
     });
     graph->uses.Clear();
     graph->timelines.clear();
@@ -77,10 +84,16 @@ absl::StatusOr<CudaPool::Caller> CudaPool::CapturingCaller(
       if (origin.id != state.id) continue;
     }
     std::shared_ptr<Timeline>& timeline = graph->timelines[handle];
-    if (timeline == nullptr) {
+    // A raw handle may be destroyed, or name another stream at the next call,
+    // and a capturing stream has no id. So each call is a stream of its own.
+    if (timeline == nullptr || !timeline->attached()) {
       timeline = std::make_shared<Timeline>(device_, timelines_made_++,
                                             /*captured=*/true);
-      timeline->Attach(handle);
+      if (std::ranges::any_of(streams_, [&](const auto& stream) {
+            return stream->registrations_ != 0 && stream->handle() == handle;
+          })) {
+        timeline->Attach(handle);
+      }
     }
     return Caller{&timeline, handle, nullptr, graph.get()};
   }
@@ -117,21 +130,25 @@ void CudaPool::Lend(Graph& graph, uint64_t block) {
 void CudaPool::CollectGraphs() {
   if (captures_ != 0) return;
   std::vector<Graph*> gone;
+  bool worth_a_wait = false;
   for (const auto& graph : graphs_) {
     if (!graph->owner.expired()) continue;
     graph->arena.HoldPages(false);
-    if (graph->arena.block_count() == 0 || graph->arena.SpareBytes() != 0 ||
-        !graph->borrowed.empty()) {
-      gone.push_back(graph.get());
-    }
+    gone.push_back(graph.get());
+    worth_a_wait |= graph->arena.block_count() == 0 ||
+                    graph->arena.SpareBytes() != 0 || !graph->borrowed.empty();
   }
-  if (gone.empty() || !SynchronizeDevices().ok()) return;
+  if (!worth_a_wait || !SynchronizeDevices().ok()) return;
   for (Graph* graph : gone) {
     for (const uint64_t block : std::exchange(graph->borrowed, {})) {
       if (--loans_[block] != 0) continue;
       loans_.erase(block);
-      if (withheld_.erase(block) != 0) main_.arena.TryFree(ToPointer(block));
+      if (withheld_.erase(block) == 0) continue;
+      SpaceOf(ToPointer(block))->arena.TryFree(ToPointer(block));
     }
+  }
+  // Only now, since one graph may have held the last block of another.
+  for (Graph* graph : gone) {
     graph->arena.Trim();
     if (graph->arena.block_count() != 0) continue;
     counts_.backing_calls += graph->backing.driver_calls();

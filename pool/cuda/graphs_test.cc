@@ -1,4 +1,5 @@
 #include <memory>
+#include <set>
 #include <vector>
 
 #include "tensorstow/base/testing.h"
@@ -121,6 +122,105 @@ TEST_P(Graphs, AnOutputOutlivesItsGraphMemory) {
   rig->Check(stream.handle(), output, 2 * kMiB, 1, /*late=*/true);
   ASSERT_OK(pool->Free(output, stream));
   EXPECT_EQ(pool->Trim(), 2 * kMiB);
+}
+
+TEST_P(Graphs, AnotherGraphsOutputStaysWithTheGraphThatReadsIt) {
+  CudaStream& stream = NewStream();
+  void* output = nullptr;
+  CUgraphExec first =
+      Capture(stream, [&] { output = Filled(stream, 2 * kMiB, 1); });
+  rig->Launch(first, stream.handle());
+  rig->Destroy(first);
+  memory = std::make_shared<GraphMemory>();
+  CUgraphExec second = Capture(stream, [&] {
+    rig->Check(stream.handle(), output, 2 * kMiB, 1);
+    EXPECT_OK(pool->Free(output, stream));
+  });
+  EXPECT_EQ(pool->Trim(), 0);
+  rig->Launch(second, stream.handle());
+  rig->Destroy(second);
+  memory.reset();
+  EXPECT_EQ(pool->Trim(), 2 * kMiB);
+}
+
+TEST_P(Graphs, APinnedBlockKeepsWhatTheHostWroteForTheGraph) {
+  Remake({.memory = CudaMemory::kPinned});
+  CudaStream& stream = NewStream();
+  std::set<void*> blocks;
+  for (int capture = 0; capture < 2; ++capture) {
+    rig->Destroy(Capture(stream, [&] {
+      for (int i = 0; i < 3; ++i) {
+        void* block = Filled(stream, kMiB);
+        blocks.insert(block);
+        EXPECT_OK(pool->Free(block));
+      }
+    }));
+  }
+  EXPECT_EQ(blocks.size(), 6);
+  pool->CheckInvariants();
+  memory.reset();
+  pool->Trim();
+  EXPECT_EQ(pool->Stats().reserved_bytes, 0);
+}
+
+TEST_P(Graphs, RawBranchesReuseEachOthersBlocks) {
+  CudaStream& origin = NewStream();
+  const std::vector<CUstream> branches = {NewHandle(), NewHandle()};
+  CUgraphExec graph = Capture(origin, [&] {
+    for (CUstream branch : branches) rig->Follow(branch, origin.handle());
+    for (int i = 0; i < 6; ++i) {
+      CUstream branch = branches[i / 2 % 2];
+      ASSERT_OK_AND_ASSIGN(void* block, pool->AllocateAsync(2 * kMiB, branch));
+      rig->Fill(branch, block, 2 * kMiB, i);
+      rig->Check(branch, block, 2 * kMiB, i, /*late=*/true);
+      EXPECT_OK(pool->FreeAsync(block, branch));
+    }
+    for (CUstream branch : branches) rig->Follow(origin.handle(), branch);
+    if (rig->simulator() == nullptr) return;
+    // The branches may be gone by now, so their handles get no more events.
+    const uint64_t records = simulator().Calls("cuEventRecord");
+    UseOnce(origin, 2 * kMiB, 9);
+    EXPECT_EQ(simulator().Calls("cuEventRecord"), records);
+  });
+  EXPECT_EQ(pool->Stats().peak_reserved_bytes, 2 * kMiB);
+  rig->Launch(graph, origin.handle());
+  rig->Destroy(graph);
+}
+
+TEST_P(Graphs, TwoCapturesCannotShareAnOriginHandle) {
+  ASSERT_OK(pool->BeginCapture(memory, CU_STREAM_PER_THREAD));
+  EXPECT_THAT(
+      pool->BeginCapture(std::make_shared<GraphMemory>(), CU_STREAM_PER_THREAD),
+      FailsWith("origin of another"));
+  EXPECT_OK(pool->EndCapture(memory));
+}
+
+using FailedCapture = PoolFixture;
+
+TEST_F(FailedCapture, BlocksThatAreFreedInItComeBack) {
+  CUstream handle = NewHandle();
+  const CudaDevice& device = *rig->device();
+  auto memory = std::make_shared<GraphMemory>();
+  ASSERT_OK_AND_ASSIGN(void* eager, pool->AllocateAsync(kMiB, handle));
+  ASSERT_OK(pool->BeginCapture(memory, handle));
+  ASSERT_OK(device.Run([&] {
+    return device.driver().stream_begin_capture(handle,
+                                                CU_STREAM_CAPTURE_MODE_RELAXED);
+  }));
+  ASSERT_OK_AND_ASSIGN(void* captured, pool->AllocateAsync(kMiB, handle));
+  EXPECT_FALSE(device.Synchronize().ok());
+  EXPECT_THAT(pool->AllocateAsync(1, handle), FailsWith("has failed"));
+  EXPECT_OK(pool->FreeAsync(captured, handle));
+  EXPECT_OK(pool->FreeAsync(eager, handle));
+  CUgraph graph = nullptr;
+  const absl::Status ended = device.Run(
+      [&] { return device.driver().stream_end_capture(handle, &graph); });
+  EXPECT_FALSE(ended.ok());
+  EXPECT_FALSE(simulator().TakeViolations().empty());
+  ASSERT_OK(pool->EndCapture(memory));
+  memory.reset();
+  pool->Trim();
+  EXPECT_EQ(pool->Stats().reserved_bytes, 0);
 }
 
 TEST_P(Graphs, MemoryPassesBetweenEagerWorkAndGraphs) {
