@@ -70,6 +70,21 @@ TEST(ArenaTest, HeldPagesStayInPlaceAndStillServe) {
   EXPECT_EQ(arena.Allocate(80 * kMiB).value_or(nullptr), block);
 }
 
+TEST(BudgetTest, LimitFallsOnlyAsFarAsReclaimersAllow) {
+  Budget budget;
+  ASSERT_TRUE(budget.TryCharge(100));
+  uint64_t idle = 40;
+  budget.AddReclaimer(&idle, [&] { budget.Refund(std::exchange(idle, 0)); });
+  EXPECT_TRUE(budget.SetLimit(100));
+  EXPECT_EQ(idle, 40);
+  EXPECT_FALSE(budget.SetLimit(59));
+  EXPECT_EQ(budget.limit(), 100);
+  EXPECT_TRUE(budget.SetLimit(60));
+  EXPECT_FALSE(budget.TryCharge(1));
+  EXPECT_TRUE(budget.SetLimit(Budget::kUnlimited));
+  EXPECT_EQ(budget.available(), Budget::kUnlimited - 60);
+}
+
 TEST(ArenaTest, MovesToAnotherBudgetOnlyIfItFits) {
   const auto first = std::make_shared<Budget>();
   Arena arena(std::make_unique<FakeBacking>(2 * kMiB), first);

@@ -6,11 +6,33 @@
 
 namespace tensorstow {
 
-bool Budget::TryCharge(uint64_t bytes) {
-  uint64_t before = used();
+bool Budget::Take(uint64_t bytes) {
+  uint64_t before = available();
   do {
-    if (bytes > limit_ - before) return false;
-  } while (!used_.compare_exchange_weak(before, before + bytes));
+    if (bytes > before) return false;
+  } while (!available_.compare_exchange_weak(before, before - bytes));
+  return true;
+}
+
+bool Budget::SetLimit(uint64_t limit) {
+  const std::lock_guard lock(mutex_);
+  const uint64_t before = limit_;
+  if (limit >= before) {
+    limit_ = limit;
+    available_ += limit - before;
+    return true;
+  }
+  for (size_t next = 0; !Take(before - limit); ++next) {
+    if (next == reclaimers_.size()) return false;
+    reclaimers_[next].reclaim();
+  }
+  limit_ = limit;
+  return true;
+}
+
+bool Budget::TryCharge(uint64_t bytes) {
+  if (!Take(bytes)) return false;
+  const uint64_t before = used_.fetch_add(bytes);
   uint64_t highest = peak();
   while (highest < before + bytes &&
          !peak_.compare_exchange_weak(highest, before + bytes)) {
@@ -21,6 +43,7 @@ bool Budget::TryCharge(uint64_t bytes) {
 void Budget::Refund(uint64_t bytes) {
   const uint64_t before = used_.fetch_sub(bytes);
   TS_DCHECK(before >= bytes);
+  available_ += bytes;
 }
 
 void Budget::AddReclaimer(const void* owner, std::function<void()> reclaim,

@@ -19,13 +19,18 @@ class Budget {
  public:
   static constexpr uint64_t kUnlimited = UINT64_MAX;
 
-  explicit Budget(uint64_t limit = kUnlimited) : limit_(limit) {}
+  explicit Budget(uint64_t limit = kUnlimited)
+      : limit_(limit), available_(limit) {}
 
-  uint64_t limit() const { return limit_; }
-  bool limited() const { return limit_ != kUnlimited; }
+  uint64_t limit() const { return limit_.load(std::memory_order_relaxed); }
+  bool limited() const { return limit() != kUnlimited; }
   uint64_t used() const { return used_.load(std::memory_order_relaxed); }
   uint64_t peak() const { return peak_.load(std::memory_order_relaxed); }
-  uint64_t available() const { return limit_ - used(); }
+  uint64_t available() const { return available_.load(); }
+
+  // Runs the reclaimers if it must. False, with no change, if more than `limit`
+  // bytes stay in use. The caller holds no lock that reclaimers take.
+  [[nodiscard]] bool SetLimit(uint64_t limit);
 
   // Charges all of `bytes`, or nothing.
   [[nodiscard]] bool TryCharge(uint64_t bytes);
@@ -54,7 +59,11 @@ class Budget {
     std::function<uint64_t()> measure;
   };
 
-  const uint64_t limit_;
+  bool Take(uint64_t bytes);
+
+  std::atomic<uint64_t> limit_;
+  // What charges and a falling limit compete for.
+  std::atomic<uint64_t> available_;
   std::atomic<uint64_t> used_ = 0;
   std::atomic<uint64_t> peak_ = 0;
   std::mutex mutex_;

@@ -105,10 +105,10 @@ TEST(MakeUniqueTest, ArgumentsReachEveryElement) {
 }
 
 TEST(BufferTest, ItsSizeIsRightAfterFailureMoveAndReset) {
-  Buffer<int> buffer(SmallPool());
+  OwnedBuffer<int> buffer(SmallPool());
   ASSERT_OK(buffer.Allocate(10, 7));
   EXPECT_THAT(buffer.Allocate(1 << 20), FailsWith("out of memory"));
-  Buffer<int> moved = std::move(buffer);
+  OwnedBuffer<int> moved = std::move(buffer);
   EXPECT_EQ(moved.size_bytes(), 40);
   EXPECT_EQ(std::accumulate(moved.begin(), moved.end(), 0), 70);
   EXPECT_THROW(moved.at(10), std::out_of_range);
@@ -122,7 +122,7 @@ TEST(BufferTest, ItsSizeIsRightAfterFailureMoveAndReset) {
 TEST(BufferTest, FiveGibibytesAreNotTruncated) {
   if (kPoisoning) GTEST_SKIP() << "ASan would write 640 MiB of shadow";
   constexpr size_t kSize = size_t{5} << 30;
-  Buffer<char> buffer(std::make_shared<Pool>());
+  OwnedBuffer<char> buffer(std::make_shared<Pool>());
   if (absl::IsResourceExhausted(buffer.Allocate(kSize)))
     GTEST_SKIP() << "a small machine";
   buffer[kSize / 2] = buffer[kSize - 1] = 1;

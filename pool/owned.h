@@ -98,15 +98,15 @@ absl::StatusOr<UniquePtr<T>> MakeUnique(std::shared_ptr<Resource> pool,
 
 // A move-only array that knows its size, and can be allocated again.
 template <typename T>
-class Buffer {
+class OwnedBuffer {
  public:
-  explicit Buffer(std::shared_ptr<Resource> pool = SystemPool::Shared())
+  explicit OwnedBuffer(std::shared_ptr<Resource> pool = SystemPool::Shared())
       : pool_(std::move(pool)) {}
   // The source is left empty, and keeps its pool.
-  Buffer(Buffer&& other) noexcept
+  OwnedBuffer(OwnedBuffer&& other) noexcept
       // NOLINTNEXTLINE(performance-move-constructor-init)
       : pool_(other.pool_), elements_(std::move(other.elements_)) {}
-  Buffer& operator=(Buffer&& other) noexcept {
+  OwnedBuffer& operator=(OwnedBuffer&& other) noexcept {
     pool_ = other.pool_;
     elements_ = std::move(other.elements_);
     return *this;

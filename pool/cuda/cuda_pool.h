@@ -82,7 +82,7 @@ class CudaStream {
 // Stands for the memory of one or more CUDA graphs. Keep it as long as they
 // may be launched. Graphs that share one reuse each other's freed blocks, so
 // they must not run at the same time.
-struct GraphMemory {};
+struct CaptureMemory {};
 
 // Thread-safe, with one lock. Where a block goes never depends on how far the
 // device has got: a stream that is given another's memory waits on the device.
@@ -135,9 +135,9 @@ class CudaPool final : public Resource, private Ward {
   // Call these before cuStreamBeginCapture and after cuStreamEndCapture. In
   // between, `origin` and the streams that join it allocate from `memory`. Any
   // other block that they free or record stays reserved for its life.
-  absl::Status BeginCapture(const std::shared_ptr<GraphMemory>& memory,
+  absl::Status BeginCapture(const std::shared_ptr<CaptureMemory>& memory,
                             CUstream origin);
-  absl::Status EndCapture(const std::shared_ptr<GraphMemory>& memory);
+  absl::Status EndCapture(const std::shared_ptr<CaptureMemory>& memory);
 
   // Waits for the device, gives all physical memory back and refunds the
   // budget. Blocks and graphs keep their addresses, and blocks can be freed.
@@ -186,10 +186,10 @@ class CudaPool final : public Resource, private Ward {
   struct Graph : Space {
     using Space::Space;
 
-    std::weak_ptr<GraphMemory> owner;
+    std::weak_ptr<CaptureMemory> owner;
     std::vector<uint64_t> borrowed;  // Blocks of the main space.
     // These last for one capture.
-    std::shared_ptr<GraphMemory> capturing;
+    std::shared_ptr<CaptureMemory> capturing;
     CUstream origin = nullptr;
     absl::flat_hash_map<CUstream, std::shared_ptr<Timeline>> timelines;
   };

@@ -9,7 +9,7 @@
 
 namespace tensorstow {
 
-absl::Status CudaPool::BeginCapture(const std::shared_ptr<GraphMemory>& memory,
+absl::Status CudaPool::BeginCapture(const std::shared_ptr<CaptureMemory>& memory,
                                     CUstream origin) {
   if (memory == nullptr) return absl::InvalidArgumentError("no graph memory");
   const std::lock_guard lock(lock_);
@@ -53,7 +53,7 @@ absl::Status CudaPool::BeginCapture(const std::shared_ptr<GraphMemory>& memory,
   return absl::OkStatus();
 }
 
-absl::Status CudaPool::EndCapture(const std::shared_ptr<GraphMemory>& memory) {
+absl::Status CudaPool::EndCapture(const std::shared_ptr<CaptureMemory>& memory) {
   const std::lock_guard lock(lock_);
   for (const auto& graph : graphs_) {
     if (memory == nullptr || graph->capturing != memory) continue;

@@ -22,7 +22,7 @@ class Graphs : public AnyDriverFixture {
     EXPECT_OK(pool->Free(block));
   }
 
-  std::shared_ptr<GraphMemory> memory = std::make_shared<GraphMemory>();
+  std::shared_ptr<CaptureMemory> memory = std::make_shared<CaptureMemory>();
 };
 TS_ON_BOTH_DRIVERS(Graphs);
 
@@ -108,7 +108,7 @@ TEST_P(Graphs, AnEarlierGraphsOutputIsNotReusedUnderItsReader) {
   EXPECT_EQ(pool->Trim(), 4 * kMiB);
 }
 
-TEST_P(Graphs, AnOutputOutlivesItsGraphMemory) {
+TEST_P(Graphs, AnOutputOutlivesItsCaptureMemory) {
   CudaStream& stream = NewStream();
   void* output = nullptr;
   CUgraphExec graph = Capture(stream, [&] {
@@ -131,7 +131,7 @@ TEST_P(Graphs, AnotherGraphsOutputStaysWithTheGraphThatReadsIt) {
       Capture(stream, [&] { output = Filled(stream, 2 * kMiB, 1); });
   rig->Launch(first, stream.handle());
   rig->Destroy(first);
-  memory = std::make_shared<GraphMemory>();
+  memory = std::make_shared<CaptureMemory>();
   CUgraphExec second = Capture(stream, [&] {
     rig->Check(stream.handle(), output, 2 * kMiB, 1);
     EXPECT_OK(pool->Free(output, stream));
@@ -190,7 +190,7 @@ TEST_P(Graphs, RawBranchesReuseEachOthersBlocks) {
 TEST_P(Graphs, TwoCapturesCannotShareAnOriginHandle) {
   ASSERT_OK(pool->BeginCapture(memory, CU_STREAM_PER_THREAD));
   EXPECT_THAT(
-      pool->BeginCapture(std::make_shared<GraphMemory>(), CU_STREAM_PER_THREAD),
+      pool->BeginCapture(std::make_shared<CaptureMemory>(), CU_STREAM_PER_THREAD),
       FailsWith("origin of another"));
   EXPECT_OK(pool->EndCapture(memory));
 }
@@ -200,7 +200,7 @@ using FailedCapture = PoolFixture;
 TEST_F(FailedCapture, BlocksThatAreFreedInItComeBack) {
   CUstream handle = NewHandle();
   const CudaDevice& device = *rig->device();
-  auto memory = std::make_shared<GraphMemory>();
+  auto memory = std::make_shared<CaptureMemory>();
   ASSERT_OK_AND_ASSIGN(void* eager, pool->AllocateAsync(kMiB, handle));
   ASSERT_OK(pool->BeginCapture(memory, handle));
   ASSERT_OK(device.Run([&] {

@@ -156,7 +156,7 @@ absl::Status StreamSubject::RunGraph(Program& program) {
   const std::array<Lane, 2> branches = {Lane{rig_->NewStream()},
                                         Lane{rig_->NewStream()}};
   CUstream origin = branches[0].handle;
-  const auto memory = std::make_shared<GraphMemory>();
+  const auto memory = std::make_shared<CaptureMemory>();
   ABSL_RETURN_IF_ERROR(
       Retry([&] { return pool_->BeginCapture(memory, origin); }));
   absl::Status status;
