@@ -1,0 +1,54 @@
+// Stream-ordered allocation in the C API, for pools of CUDA memory. Any other
+// pool gives TS_FAILED_PRECONDITION. docs/cuda.md has the rules.
+
+#ifndef TENSORSTOW_RUNTIME_C_STREAM_H_
+#define TENSORSTOW_RUNTIME_C_STREAM_H_
+
+#include "tensorstow/runtime/c/base.h"
+#include "tensorstow/runtime/c/pool.h"
+
+TS_BEGIN_C
+
+// A CUstream or cudaStream_t. Null is the legacy default stream.
+typedef struct CUstream_st* ts_cuda_stream;
+
+// A registered stream, which its pool owns. Retire it before it is destroyed.
+typedef struct ts_stream ts_stream;
+
+TS_API ts_status ts_stream_register(ts_pool* pool, ts_cuda_stream handle,
+                                    ts_stream** stream);
+TS_API ts_status ts_stream_retire(ts_pool* pool, ts_stream* stream);
+// The block is ready in the stream's order, and ts_free follows that stream.
+TS_API ts_status ts_stream_allocate(ts_pool* pool, ts_stream* stream,
+                                    size_t size, void** block);
+// Declares that the stream uses the block, up to the time of its free.
+TS_API ts_status ts_stream_record(ts_pool* pool, ts_stream* stream,
+                                  void* block);
+
+// Slower, but the handle is not used after the call.
+TS_API ts_status ts_allocate_async(ts_pool* pool, ts_cuda_stream stream,
+                                   size_t size, void** block);
+TS_API ts_status ts_free_async(ts_pool* pool, ts_cuda_stream stream,
+                               void* block);
+
+// The memory of one or more CUDA graphs. Keep it while they may be launched.
+typedef struct ts_capture_memory ts_capture_memory;
+
+TS_API ts_status ts_capture_memory_create(ts_capture_memory** memory);
+TS_API void ts_capture_memory_release(ts_capture_memory* memory);
+// Call these before cuStreamBeginCapture and after cuStreamEndCapture.
+TS_API ts_status ts_capture_begin(ts_pool* pool, ts_capture_memory* memory,
+                                  ts_cuda_stream origin);
+TS_API ts_status ts_capture_end(ts_pool* pool, ts_capture_memory* memory);
+
+// Gives all physical memory back. Blocks keep their addresses.
+TS_API ts_status ts_pool_sleep(ts_pool* pool, bool keep_contents);
+// All or nothing.
+TS_API ts_status ts_pool_wake(ts_pool* pool);
+
+// Lets another CUDA device read and write all blocks, present and future.
+TS_API ts_status ts_pool_add_peer(ts_pool* pool, int peer);
+
+TS_END_C
+
+#endif  // TENSORSTOW_RUNTIME_C_STREAM_H_
