@@ -1,0 +1,4 @@
+{
+  global: ts_*;
+  local: *;
+};
