@@ -5,9 +5,11 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <bit>
 #include <cerrno>
+#include <cstring>
 #include <iterator>
 
 #include "absl/status/status_macros.h"
@@ -25,11 +27,12 @@ constexpr int kReadWrite = PROT_READ | PROT_WRITE;
 // however little of it is resident.
 constexpr int kAnonymous = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
 constexpr uint64_t kMinPagesInBudget = 64;
+// From this size on, calloc always maps fresh pages, so programs count on a
+// sparse array of zeros costing only what they touch.
+constexpr uint64_t kMinBytesToDrop = uint64_t{32} << 20;
 
 // The limit on mappings is the process's, so this count is too.
 std::atomic<int64_t> moved_pages_in_process = 0;
-
-uint64_t SystemPageBytes() { return sysconf(_SC_PAGESIZE); }
 
 uint64_t MachineBytes() {
   struct sysinfo info = {};
@@ -41,7 +44,47 @@ absl::Status Failed(const char* call) {
   return absl::ErrnoToStatus(errno, call);
 }
 
+// Locked pages cannot be dropped.
+void DropOrClear(Range pages, bool drop) {
+  void* start = ToPointer(pages.start);
+  if (!drop || madvise(start, pages.size, MADV_DONTNEED) != 0) {
+    std::memset(start, 0, pages.size);
+  }
+}
+
+// Clearing a resident page is cheaper than a fault. The others are dropped,
+// because they may be in swap. `pages` is smaller than kMinBytesToDrop.
+void ClearResident(Range pages) {
+  const uint64_t page = HostMemory::SystemPageBytes();
+  const size_t count = pages.size / page;
+  std::array<unsigned char, kMinBytesToDrop / 4096> resident;
+  if (mincore(ToPointer(pages.start), pages.size, resident.data()) != 0) {
+    DropOrClear(pages, /*drop=*/false);
+    return;
+  }
+  for (size_t first = 0, last = 0; first < count; first = last) {
+    while (last < count && ((resident[last] ^ resident[first]) & 1) == 0) ++last;
+    DropOrClear({pages.start + first * page, (last - first) * page},
+                /*drop=*/(resident[first] & 1) == 0);
+  }
+}
+
 }  // namespace
+
+uint64_t HostMemory::SystemPageBytes() { return sysconf(_SC_PAGESIZE); }
+
+void HostMemory::Zero(Range pages) {
+  if (pages.size < kMinBytesToDrop) {
+    ClearResident(pages);
+    return;
+  }
+  // Dropping part of a huge page would split it.
+  const uint64_t start = AlignUp(pages.start, kHugePageBytes);
+  const uint64_t end = AlignDown(pages.end(), kHugePageBytes);
+  ClearResident({pages.start, start - pages.start});
+  DropOrClear({start, end - start}, /*drop=*/true);
+  ClearResident({end, pages.end() - end});
+}
 
 uint64_t HostMemory::PageBytesFor(uint64_t limit) {
   return std::clamp(std::bit_floor(limit / kMinPagesInBudget),

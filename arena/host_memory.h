@@ -24,6 +24,11 @@ class HostMemory : public Backing {
   // Huge pages, unless a budget of `limit` bytes would hold too few of them.
   static uint64_t PageBytesFor(uint64_t limit);
 
+  static uint64_t SystemPageBytes();
+  // Makes whole system pages of this class's memory read as zeros. Those that
+  // are not resident stay so. Thread-safe.
+  static void Zero(Range pages);
+
   // `page_bytes` is a power of two, from the system's page up, or zero to offer
   // regions alone.
   explicit HostMemory(uint64_t page_bytes = kHugePageBytes);

@@ -30,6 +30,8 @@ Pool::Pool(PoolOptions options)
   redzone_ = host_accessible() && arena_.growable() && !budget().limited()
                  ? Arena::kGranule
                  : 0;
+  anonymous_pages_ = dynamic_cast<HostMemory*>(&arena_.backing()) != nullptr &&
+                     arena_.backing().traits().page_bytes != 0;
   AddWard(*this, budget());
   budget().AddReclaimer(
       this, [this] { Trim(); },
@@ -46,6 +48,7 @@ Pool::~Pool() {
 }
 
 absl::Status Pool::AddRegion(void* start, size_t size) {
+  anonymous_pages_ = false;
   absl::Status status;
   const auto add = [&] {
     const std::lock_guard lock(caches_);
@@ -54,6 +57,23 @@ absl::Status Pool::AddRegion(void* start, size_t size) {
   };
   if (!add()) budget().Reclaim(nullptr, add);
   return status;
+}
+
+absl::StatusOr<void*> Pool::AllocateZeroed(size_t size) {
+  if (!host_accessible()) {
+    return absl::FailedPreconditionError("the CPU cannot write to this pool");
+  }
+  const bool lazy = size > Arena::kMaxSmall && size <= Arena::kMaxRequest;
+  // Writing to a partial page at either end would bring in a whole huge page.
+  const size_t unit = lazy ? HostMemory::SystemPageBytes() : Arena::kGranule;
+  if (lazy) size = AlignUp(size, unit);
+  ABSL_ASSIGN_OR_RETURN(void* block, Allocate(size, unit));
+  if (lazy && anonymous_pages_) {
+    HostMemory::Zero({ToAddress(block), size});
+  } else if (block != nullptr) {
+    std::memset(block, 0, size);
+  }
+  return block;
 }
 
 // Runs `use` with the arena to itself, unless the caches are closed.
@@ -175,6 +195,11 @@ absl::Status Pool::FreeSlowly(void* block, size_t size) {
   MakeRoom(cache, size_class);
   TakeIn(cache, size_class, {block, mark});
   return absl::OkStatus();
+}
+
+bool Pool::FreeIfLiveSlowly(void* block) {
+  return TryFree(block, 0) ||
+         (BlockSize(block) != 0 && CheckAndFree(block, 0).ok());
 }
 
 absl::StatusOr<void*> Pool::DoReallocate(void* block, size_t size,

@@ -8,6 +8,7 @@
 #ifndef TENSORSTOW_POOL_POOL_H_
 #define TENSORSTOW_POOL_POOL_H_
 
+#include <atomic>
 #include <bit>
 #include <chrono>
 #include <cstddef>
@@ -79,6 +80,15 @@ class Pool final : public Resource, private Ward {
     return CheckAndFree(block, size);
   }
   // NOLINTEND(bugprone-derived-method-shadowing-base-method)
+
+  // As calloc, for host-accessible memory. A large block's pages that are not
+  // resident stay so until they are touched.
+  absl::StatusOr<void*> AllocateZeroed(size_t size);
+  // Frees a live block of this pool, and says whether it was one, in constant
+  // time either way. `size` is a hint, which may be wrong.
+  [[gnu::always_inline]] bool FreeIfLive(void* block, size_t size) {
+    return TryFreeSized(block, size) || FreeIfLiveSlowly(block);
+  }
 
   // Adds the caller's memory, which must outlive the pool.
   absl::Status AddRegion(void* start, size_t size);
@@ -193,6 +203,7 @@ class Pool final : public Resource, private Ward {
   [[gnu::noinline]] absl::StatusOr<void*> AllocateSlowly(size_t size,
                                                          size_t alignment);
   [[gnu::noinline]] absl::Status FreeSlowly(void* block, size_t size);
+  bool FreeIfLiveSlowly(void* block);
   absl::StatusOr<void*> AllocateUnderPressure(size_t size, size_t alignment);
   void* ResizeUnderPressure(void* block, size_t size, size_t alignment);
 
@@ -217,6 +228,8 @@ class Pool final : public Resource, private Ward {
 
   const PoolOptions::Clock clock_;
   uint64_t redzone_;
+  // Whether all blocks are in HostMemory's pages, which may be dropped.
+  std::atomic<bool> anonymous_pages_;
   BlockMarks marks_;
   ThreadCaches caches_;  // Its lock guards what follows.
 

@@ -78,6 +78,28 @@ ts_status ts_free(ts_pool* pool, void* block, size_t size) {
   return Call(release, pool);
 }
 
+ts_status ts_allocate_zeroed(ts_pool* pool, size_t size, void** block) {
+  const auto allocate = [&] {
+    if (pool->host != nullptr) return Give(pool->host->AllocateZeroed(size), block);
+    return absl::FailedPreconditionError("this is not a pool of host memory");
+  };
+  return Call(allocate, pool, block);
+}
+
+bool ts_free_if_live(ts_pool* pool, void* block, size_t size) {
+  bool freed = false;
+  const auto release = [&] {
+    freed = pool->host != nullptr && pool->host->FreeIfLive(block, size);
+    return absl::OkStatus();
+  };
+  Call(release, pool);
+  return freed;
+}
+
+size_t ts_block_size(ts_pool* pool, const void* block) {
+  return pool != nullptr && pool->host != nullptr ? pool->host->BlockSize(block) : 0;
+}
+
 ts_status ts_pool_get_stats(ts_pool* pool, ts_pool_stats* stats) {
   const auto read = [&] {
     const PoolStats from = pool->resource->Stats();

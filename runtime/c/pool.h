@@ -39,6 +39,17 @@ TS_API ts_status ts_reallocate(ts_pool* pool, size_t size, size_t alignment,
 // what was asked for, which is faster.
 TS_API ts_status ts_free(ts_pool* pool, void* block, size_t size);
 
+// These three are for a pool of TS_MEMORY_HOST that stands in for malloc. Any
+// other pool gives TS_FAILED_PRECONDITION, false and zero.
+//
+// As calloc: a large block's pages need not be resident until they are touched.
+TS_API ts_status ts_allocate_zeroed(ts_pool* pool, size_t size, void** block);
+// Frees a live block of this pool, and says whether it was one, in constant
+// time either way. `size` is a hint, which may be wrong.
+TS_API bool ts_free_if_live(ts_pool* pool, void* block, size_t size);
+// Zero unless a live block starts there.
+TS_API size_t ts_block_size(ts_pool* pool, const void* block);
+
 // As tensorstow::PoolStats.
 typedef struct ts_pool_stats {
   uint64_t live_bytes;
