@@ -1,31 +1,5 @@
 """Rules that stage the Python package and test it."""
 
-load("@tensorstow_deps//:prefix.bzl", "PREFIX")
-
-def _relocated_impl(ctx):
-    folder = ctx.actions.declare_directory(ctx.label.name)
-    args = ctx.actions.args()
-    args.add_all([folder.path, PREFIX, ctx.file._patchelf] + ctx.files.srcs)
-    ctx.actions.run(
-        executable = ctx.file._relocate,
-        arguments = [args],
-        inputs = ctx.files.srcs + [ctx.file._patchelf],
-        outputs = [folder],
-        mnemonic = "Relocate",
-        use_default_shell_env = True,
-    )
-    return [DefaultInfo(files = depset([folder]))]
-
-ts_relocated = rule(
-    doc = "A folder of programs and libraries that need nothing from the toolchain's prefix.",
-    implementation = _relocated_impl,
-    attrs = {
-        "srcs": attr.label_list(allow_files = True),
-        "_patchelf": attr.label(default = "@tensorstow_python//:bin/patchelf", allow_single_file = True),
-        "_relocate": attr.label(default = "//python:relocate", allow_single_file = True),
-    },
-)
-
 _STAGE = """
 set -e
 out=$1 && shift
@@ -44,13 +18,10 @@ def _package_impl(ctx):
         args.add_all([file.path, "."])
     for file in ctx.files.srcs:
         args.add_all([file, file.short_path.partition("python/tensorstow/")[2]])
-    for file in ctx.files.hdrs:
-        name = file.basename
-        args.add_all([file, "include/" + (name if name == "tensorstow.h" else "tensorstow/runtime/c/" + name)])
     ctx.actions.run_shell(
         command = _STAGE,
         arguments = [args],
-        inputs = ctx.files.relocated + ctx.files.srcs + ctx.files.hdrs,
+        inputs = ctx.files.relocated + ctx.files.srcs,
         outputs = [folder],
         mnemonic = "StagePackage",
     )
@@ -60,7 +31,6 @@ ts_python_package = rule(
     doc = "The folder NAME/tensorstow, as it is installed.",
     implementation = _package_impl,
     attrs = {
-        "hdrs": attr.label_list(allow_files = True, doc = "The C API's headers."),
         "relocated": attr.label_list(doc = "ts_relocated folders, which are merged in."),
         "srcs": attr.label_list(allow_files = True, doc = "Files under python/tensorstow."),
     },
