@@ -1,0 +1,106 @@
+// A handle to one copy of a variable.
+
+#ifndef TENSORSTOW_VARMGR_VARIABLE_H_
+#define TENSORSTOW_VARMGR_VARIABLE_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "tensorstow/lazy_array/pin.h"
+#include "tensorstow/varmgr/descriptor.h"
+#include "tensorstow/varmgr/memory.h"
+#include "tensorstow/varmgr/road.h"
+
+namespace tensorstow {
+
+namespace varmgr {
+
+class Charge;
+
+// What a handle points to. It never changes once a session shows it: a variable
+// that gets memory or a new form gets a new record.
+struct Record {
+  void* data = nullptr;
+  uint64_t size = 0;
+  std::string name;
+  uint64_t logical_address = 0;
+  MemoryKind kind = MemoryKind::kHost;
+  Descriptor descriptor;
+  std::shared_ptr<const Road> road;
+  std::shared_ptr<const Charge> charge;
+  std::shared_ptr<VariableMemory> memory;  // Null until it has memory.
+  std::shared_ptr<void> block;             // Owns `data`.
+};
+
+}  // namespace varmgr
+
+// Keeps the bytes alive, and charged to the session's budget, after a free, a
+// conversion or the session's end. What it says never changes: look the name up
+// again to see a later form. Work on a device must end before the last handle.
+//
+// Like a shared_ptr, it may be copied and sent to any thread. Ordering reads
+// and writes of the bytes is up to the caller.
+class Variable {
+ public:
+  Variable() = default;
+  explicit Variable(varmgr::Record record);
+  explicit Variable(Pin pin) : pin_(std::move(pin)) {}
+
+  // The other calls need a handle that is not empty.
+  explicit operator bool() const { return pin_.get() != nullptr; }
+
+  std::string_view name() const { return record().name; }
+  // The form of the stored bytes.
+  const Descriptor& descriptor() const { return record().descriptor; }
+  // The user's view: the form before any conversion.
+  const Descriptor& original() const {
+    return road() != nullptr ? road()->from() : descriptor();
+  }
+  // Null unless it was converted.
+  const Road* road() const { return record().road.get(); }
+  MemoryKind kind() const { return record().kind; }
+  uint64_t size() const { return record().size; }
+  uint64_t original_size() const { return *ByteSize(original()); }
+  uint64_t logical_address() const { return record().logical_address; }
+
+  // False if it is only declared.
+  bool has_memory() const { return record().memory != nullptr; }
+  // Null if it is only declared, or has no bytes.
+  void* data() const { return record().data; }
+  bool host_accessible() const {
+    return has_memory() && record().memory->host_accessible();
+  }
+
+  // The whole value in its original form, to or from host memory of exactly
+  // original_size() bytes.
+  absl::Status Read(std::span<std::byte> to) const;
+  absl::Status Write(std::span<const std::byte> from) const;
+  // Any part of the stored bytes.
+  absl::Status ReadStored(uint64_t offset, std::span<std::byte> to) const;
+  absl::Status WriteStored(uint64_t offset,
+                           std::span<const std::byte> from) const;
+
+  // Whether both are handles to the same record.
+  bool operator==(const Variable& other) const {
+    return pin_.get() == other.pin_.get();
+  }
+
+  // For varmgr's own use.
+  const varmgr::Record& record() const {
+    return *static_cast<const varmgr::Record*>(pin_.get()->value.get());
+  }
+  const Pin& pin() const { return pin_; }
+
+ private:
+  Pin pin_;
+};
+
+}  // namespace tensorstow
+
+#endif  // TENSORSTOW_VARMGR_VARIABLE_H_
