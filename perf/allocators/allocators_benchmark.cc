@@ -1,6 +1,7 @@
-// Usage: allocators_benchmark PEER_PREFIX TRACE_FOLDER [Google Benchmark's
-// flags] Times the pool beside other allocators, each case in a process of its
-// own. PEER_PREFIX is what `tools/environment allocators` prints.
+// Usage: allocators_benchmark PEER_PREFIX [TRACE_FOLDER] [--benchmark_...]
+//
+// Times the pool beside other allocators, each case in a process of its own.
+// PEER_PREFIX is what `tools/environment allocators` prints.
 
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -87,7 +88,15 @@ void Register(const std::string& work, const std::string& prefix,
   }
 }
 
-absl::Status RegisterAll(const std::string& prefix, const std::string& folder) {
+void RegisterPairs(const std::string& prefix) {
+  for (uint32_t size = 64; size <= 64 << 20; size *= 16) {
+    for (const int threads : {1, 2, 4, 16}) {
+      Register(absl::StrCat("size/", threads, "/", size), prefix,
+               [=](Contender contender) {
+                 return PairsOfSize(contender, size, threads);
+               });
+    }
+  }
   for (const int threads : {1, 2, 16}) {
     Register(absl::StrCat("hot/", threads), prefix,
              [=](Contender contender) { return HotPairs(contender, threads); });
@@ -103,6 +112,10 @@ absl::Status RegisterAll(const std::string& prefix, const std::string& folder) {
                return HandedOverPairs(contender, threads);
              });
   }
+}
+
+absl::Status RegisterTraces(const std::string& prefix,
+                            const std::string& folder) {
   for (const char* name : kHostTraces) {
     ABSL_ASSIGN_OR_RETURN(const std::string text,
                           ReadFile(absl::StrCat(folder, "/", name, ".csv")));
@@ -133,13 +146,16 @@ int main(int argc, char** argv) {
   }
   // NOLINTEND(concurrency-mt-unsafe)
   benchmark::Initialize(&argc, argv);
-  if (argc != 3) {
-    std::cerr << "usage: allocators_benchmark PEER_PREFIX TRACE_FOLDER "
+  if (argc != 2 && argc != 3) {
+    std::cerr << "usage: allocators_benchmark PEER_PREFIX [TRACE_FOLDER] "
                  "[--benchmark_filter=...]\n";
     return 2;
   }
-  if (const absl::Status status = tensorstow::RegisterAll(argv[1], argv[2]);
-      !status.ok()) {
+  tensorstow::RegisterPairs(argv[1]);
+  const absl::Status status = argc == 3
+                                  ? tensorstow::RegisterTraces(argv[1], argv[2])
+                                  : absl::OkStatus();
+  if (!status.ok()) {
     std::cerr << status << "\n";
     return 2;
   }

@@ -112,13 +112,15 @@ Figures Measure(int threads, double pairs, const auto& pass) {
           percentile(0.5), percentile(0.99), percentile(0.999)};
 }
 
-std::vector<uint32_t> HotSizes() {
+std::vector<uint32_t> RandomSizes(size_t count, int least, int most) {
   std::mt19937 random(1);
-  std::vector<uint32_t> sizes(1 << 16);
+  std::vector<uint32_t> sizes(count);
   for (uint32_t& size : sizes)
-    size = std::uniform_int_distribution(64, 4096)(random);
+    size = std::uniform_int_distribution(least, most)(random);
   return sizes;
 }
+
+std::vector<uint32_t> HotSizes() { return RandomSizes(1 << 16, 64, 4096); }
 
 struct Step {
   uint64_t size;  // Zero frees.
@@ -218,6 +220,22 @@ Figures InlinedHotPairs(int threads) {
       [&](void* block, size_t size) __attribute__((always_inline)) {
         pool.Free(block, size).IgnoreError();
       });
+}
+
+Figures PairsOfSize(Contender contender, uint32_t size, int threads) {
+  // Some peers make a system call for each large block.
+  const std::vector<uint32_t> sizes =
+      RandomSizes(size <= 64 << 10 ? 1 << 15 : 1 << 12, size / 2 + 1, size);
+  return Measure(threads, sizes.size() * threads, [&](int, auto& timer) {
+    std::array<void*, 4> held;
+    for (size_t i = 0; i < sizes.size() + held.size(); ++i) {
+      void*& block = held[i % held.size()];
+      if (i >= held.size()) timer([&] { contender.free(block); });
+      if (i >= sizes.size()) continue;
+      timer([&] { block = contender.allocate(sizes[i]); });
+      ABSL_CHECK(block != nullptr);
+    }
+  });
 }
 
 Figures HandedOverPairs(Contender contender, int threads) {

@@ -32,7 +32,10 @@ Figures HotPairs(Contender contender, int threads);
 Figures SizedHotPairs(Contender contender, int threads);
 // That on a Pool as C++ calls it: inlined.
 Figures InlinedHotPairs(int threads);
-// Half of the threads allocate those sizes, and the other half free them.
+// Each thread keeps four blocks of over half of `size` and at most `size`, and
+// replaces the oldest.
+Figures PairsOfSize(Contender contender, uint32_t size, int threads);
+// Half of the threads allocate the hot sizes, and the other half free them.
 Figures HandedOverPairs(Contender contender, int threads);
 // Each thread replays the trace over and over, and touches no block.
 Figures UntouchedTrace(Contender contender, const Trace& trace, int threads);
