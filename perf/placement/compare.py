@@ -58,6 +58,7 @@ class Bench:
     data: Path
     variation: str
     scratch: Path
+    peer_python: str = sys.executable
 
     def files(self, *patterns: str) -> list[Path]:
         found = [path for pattern in patterns for path in sorted(self.data.glob(pattern))]
@@ -79,12 +80,13 @@ class Bench:
         limit = [] if seconds is None else [f"--time-limit={seconds}s"]
         ours = measure([str(self.command), "plan", str(path), "--json", *flags, *limit])
         plan = json.loads(ours.stdout)
+        peer_command = [self.peer_python, "-m", "perf.placement.peer", str(peer), str(path), *flags]
         row = Row(
             name,
             instances.peak_load(buffers),
             ours.peak_rss_bytes,
             Run(plan["arena_bytes"], ours.wall_seconds, ours.cpu_seconds),
-            run_peer([peer, str(path), *flags], seconds or PEER_SECONDS) if peer else None,
+            run_peer(peer_command, seconds or PEER_SECONDS) if peer else None,
         )
         print(row, flush=True)
         return row
@@ -103,8 +105,8 @@ class Bench:
         return solver if self.variation == "given" else None
 
 
-def run_peer(arguments: list[str], seconds: float) -> Run:
-    command = [sys.executable, "-m", "perf.placement.peer", *arguments, f"--seconds={seconds}"]
+def run_peer(command: list[str], seconds: float) -> Run:
+    command = [*command, f"--seconds={seconds}"]
     try:
         result = subprocess.run(command, capture_output=True, text=True, timeout=seconds + 5)
     except subprocess.TimeoutExpired:

@@ -1,9 +1,9 @@
 """Placement instances, and the variations that a solver must not be sensitive to."""
 
 import csv
+import itertools
 import random
 from collections.abc import Callable
-from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,7 +30,7 @@ def write(path: Path, buffers: list[Buffer]) -> None:
 def peak_load(buffers: list[Buffer]) -> int:
     steps = [(lower, size) for lower, _, size in buffers]
     steps += [(upper, -size) for _, upper, size in buffers]
-    return max(accumulate(change for _, change in sorted(steps)))
+    return max(itertools.accumulate(change for _, change in sorted(steps)))
 
 
 def shuffled(buffers: list[Buffer]) -> list[Buffer]:
@@ -51,6 +51,26 @@ def overlapping_copies(buffers: list[Buffer], count: int, overlap: float) -> lis
         for copy in range(-(-count // len(buffers)))
         for lower, upper, size in buffers
     ]
+
+
+def training_steps(layers: int, steps: int) -> list[Buffer]:
+    """A trace of weights, and of activations kept for a backward pass, at a new batch each step."""
+    draw = random.Random(1)
+    widths = [draw.randrange(64, 4096) * 1024 for _ in range(layers)]
+    clock = itertools.count()
+    weights = [(next(clock), 4 * width) for width in widths]
+    buffers = []
+    for _ in range(steps):
+        batch = draw.randrange(4, 17)
+        kept = []
+        for width in widths:
+            scratch = next(clock)
+            kept.append((next(clock), batch * width))
+            buffers.append(Buffer(scratch, next(clock), batch * width * draw.randrange(1, 4)))
+        for lower, size in reversed(kept):
+            gradient = next(clock)
+            buffers += [Buffer(lower, next(clock), size), Buffer(gradient, next(clock), size)]
+    return buffers + [Buffer(lower, next(clock), size) for lower, size in weights]
 
 
 VARIATIONS: dict[str, Callable[[list[Buffer]], list[Buffer]]] = {
