@@ -44,6 +44,7 @@ class Session {
   // Logical addresses start here, above every graph offset and every pointer.
   static constexpr uint64_t kLogicalBase = uint64_t{1} << 62;
   static constexpr size_t kMaxNameBytes = 1 << 16;
+  static constexpr size_t kMaxCopies = 64;  // Of one name.
 
   explicit Session(const SessionOptions& options = {}, int64_t id = 0);
   Session(const Session&) = delete;
@@ -65,6 +66,7 @@ class Session {
   // Frees every variable and forgets every graph. From then on look-ups find
   // nothing, and changes are kFailedPrecondition. Handles stay valid.
   void Close();
+  absl::Status CheckOpen() const;
 
   // Variables ----------------------------------------------------------------
 

@@ -33,10 +33,17 @@ struct Record {
   MemoryKind kind = MemoryKind::kHost;
   Descriptor descriptor;
   std::shared_ptr<const Road> road;
-  std::shared_ptr<const Charge> charge;
+  std::shared_ptr<Charge> charge;          // Null if it is bound.
   std::shared_ptr<VariableMemory> memory;  // Null until it has memory.
   std::shared_ptr<void> block;             // Owns `data`.
 };
+
+inline const Record& RecordOf(const Pinnable& pinnable) {
+  return *static_cast<const Record*>(pinnable.value.get());
+}
+
+// For messages: `variable "NAME"`, with a long name cut short.
+std::string Named(std::string_view name, std::string_view what = "variable");
 
 }  // namespace varmgr
 
@@ -64,6 +71,10 @@ class Variable {
   }
   // Null unless it was converted.
   const Road* road() const { return record().road.get(); }
+  // Whether the stored bytes are those of the original form.
+  bool stored_as_original() const {
+    return road() == nullptr || !road()->moves_data();
+  }
   MemoryKind kind() const { return record().kind; }
   uint64_t size() const { return record().size; }
   uint64_t original_size() const { return *ByteSize(original()); }
@@ -86,15 +97,16 @@ class Variable {
   absl::Status WriteStored(uint64_t offset,
                            std::span<const std::byte> from) const;
 
+  // Fails unless it has memory, and that part of the stored bytes exists.
+  absl::Status CheckRange(uint64_t offset, uint64_t length) const;
+
   // Whether both are handles to the same record.
   bool operator==(const Variable& other) const {
     return pin_.get() == other.pin_.get();
   }
 
   // For varmgr's own use.
-  const varmgr::Record& record() const {
-    return *static_cast<const varmgr::Record*>(pin_.get()->value.get());
-  }
+  const varmgr::Record& record() const { return varmgr::RecordOf(*pin_.get()); }
   const Pin& pin() const { return pin_; }
 
  private:
