@@ -197,6 +197,27 @@ uint64_t Arena::SpareBytes() const {
   return bytes;
 }
 
+bool Arena::TryAllocateAt(Range block) {
+  if (block.size - 1 >= kMaxRequest || (block.start | block.size) % kGranule) {
+    return false;
+  }
+  RangeIndex::Id around = RangeIndex::kNone;
+  for (const Lane lane : kBackedLanes) {
+    index_.VisitFree(lane, block.size, [&](RangeIndex::Id id) {
+      const Range free = index_.node(id);
+      if (free.size >= block.size &&
+          block.start - free.start <= free.size - block.size) {
+        around = id;
+      }
+    });
+  }
+  if (around == RangeIndex::kNone) return false;
+  index_.Take(around, block);
+  AddUsed(block.size);
+  Expose(block);
+  return true;
+}
+
 std::vector<Range> Arena::LargestBlocks(size_t count) const {
   std::vector<Range> blocks;
   index_.VisitAll([&](const RangeIndex::Node& node) {

@@ -82,6 +82,9 @@ class Arena {
                              RangeIndex::kQuickProbes),
                  size, alignment);
   }
+  // Makes a block of exactly this range, if it is committed and free. Linear in
+  // the free ranges that are as large.
+  bool TryAllocateAt(Range block);
   // Free without an explanation.
   bool TryFree(void* block) {
     const uint64_t size = index_.Free(ToAddress(block));

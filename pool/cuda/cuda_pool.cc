@@ -20,6 +20,16 @@ bool OnlyUser(const Uses* uses, const Timeline& timeline) {
          uses->front().timeline.get() == &timeline;
 }
 
+// Extends a block's uses to the present, and says whether it has any.
+bool Advance(UseMap& map, Range block) {
+  const Uses* known = map.Covering(block);
+  Uses uses = known != nullptr ? *known : Uses();
+  for (Use& use : uses) use.epoch = use.timeline->now();
+  const bool used = !uses.empty();
+  map.Assign(block, std::move(uses));
+  return used;
+}
+
 }  // namespace
 
 absl::StatusOr<void*> CudaPool::Allocate(size_t size, CudaStream& stream,
@@ -68,7 +78,8 @@ absl::Status CudaPool::DoFree(void* block, size_t size) {
   if (space == nullptr) return NotABlock(block);
   const size_t actual = space->arena.BlockSize(block);
   if (size > actual) return WrongSize(block, size, actual);
-  return Release(*space, {ToAddress(block), actual}, nullptr);
+  Release(*space, {ToAddress(block), actual}, nullptr);
+  return absl::OkStatus();
 }
 
 // Serves a request without growing. Null leaves it to the full path.
@@ -150,34 +161,47 @@ absl::StatusOr<void*> CudaPool::Place(Named named, size_t size,
     CollectGraphs();
   }
   ABSL_ASSIGN_OR_RETURN(const Caller caller, Identify(named));
-  Space& space = caller.graph != nullptr ? *caller.graph : main_;
+  if (caller.stream != nullptr && caller.stream->owes_event_) {
+    Timeline& timeline = *caller.stream->timeline_;
+    ABSL_RETURN_IF_ERROR(timeline.EnsureSealed(timeline.now()));
+    caller.stream->owes_event_ = false;
+    RecycleDeferred();
+  }
+  Graph* graph = caller.graph;
+  if (named.memory != nullptr) {
+    ABSL_ASSIGN_OR_RETURN(graph, GraphOf(*named.memory));
+    if (caller.graph != nullptr && caller.graph != graph) {
+      return absl::FailedPreconditionError(
+          "a capturing stream allocates only from its capture's memory");
+    }
+  }
+  Space& space = graph != nullptr ? *graph : main_;
   const uint64_t rounded = AlignUp(size, kGranule);
   // Every size is a multiple of the granule, and so every address is.
   const size_t aligned = alignment <= kGranule ? Arena::kGranule : alignment;
 
-  void* block = nullptr;
-  if (pinned_) {
+  void* block = named.at;
+  if (block != nullptr) {
+    ABSL_RETURN_IF_ERROR(Reinstate(space, {ToAddress(block), rounded}));
+  } else if (pinned_) {
     block = space.arena.TryAllocate(rounded, aligned);
     if (block == nullptr) UnparkFinished();
   } else {
-    if (caller.stream != nullptr && alignment <= kGranule) {
+    if (caller.stream != nullptr && graph == nullptr && alignment <= kGranule) {
       block = TakeParked(*caller.stream, rounded);
     }
     if (block == nullptr) UnparkExcess();
   }
   if (block == nullptr) {
-    // Unmapping may disturb a capture, but a refusal would end it.
-    main_.arena.HoldPages(captures_ != 0 && !under_pressure);
-    if (under_pressure && caller.graph != nullptr) main_.arena.Trim();
-    const absl::StatusOr<void*> placed = space.arena.Allocate(rounded, aligned);
-    main_.arena.HoldPages(captures_ != 0);
-    counts_.peak_reserved_bytes =
-        std::max(counts_.peak_reserved_bytes, Committed());
-    ABSL_ASSIGN_OR_RETURN(block, placed);
+    ABSL_ASSIGN_OR_RETURN(block, Grow(space, rounded, aligned, under_pressure));
   }
   absl::Status ready = Acquire(space, {ToAddress(block), rounded}, caller);
   if (!ready.ok()) {
-    space.arena.TryFree(block);
+    if (loans_.contains(ToAddress(block))) {
+      withheld_.insert(ToAddress(block));
+    } else {
+      space.arena.TryFree(block);
+    }
     return ready;
   }
   CountAllocation(rounded);
@@ -185,6 +209,22 @@ absl::StatusOr<void*> CudaPool::Place(Named named, size_t size,
   if (recording() && caller.timeline != nullptr) {
     recorder().Allocated(block, size, alignment, (*caller.timeline)->number());
   }
+  return block;
+}
+
+absl::StatusOr<void*> CudaPool::Grow(Space& space, uint64_t size,
+                                     size_t alignment, bool under_pressure) {
+  // Unmapping may disturb a capture, but a refusal would end it.
+  if (under_pressure) {
+    HoldPages(false);
+    ForMovable([&](Space& other) {
+      if (&other != &space) other.arena.Trim();
+    });
+  }
+  absl::StatusOr<void*> block = space.arena.Allocate(size, alignment);
+  if (under_pressure) HoldPages(captures_ != 0);
+  counts_.peak_reserved_bytes =
+      std::max(counts_.peak_reserved_bytes, Committed());
   return block;
 }
 
@@ -197,8 +237,9 @@ absl::Status CudaPool::Acquire(Space& space, Range block,
     if (caller.timeline == nullptr) return absl::OkStatus();
   }
   Timeline& timeline = **caller.timeline;
+  UseMap& uses = caller.graph != nullptr ? caller.graph->captured : space.uses;
   bool borrowed = false;
-  ABSL_RETURN_IF_ERROR(space.uses.Visit(block, [&](const Use& use) {
+  ABSL_RETURN_IF_ERROR(uses.Visit(block, [&](const Use& use) {
     borrowed |= use.timeline.get() != &timeline;
     return timeline.Await(caller.handle, *use.timeline, use.epoch);
   }));
@@ -206,7 +247,11 @@ absl::Status CudaPool::Acquire(Space& space, Range block,
   if (borrowed && !timeline.attached()) {
     ABSL_RETURN_IF_ERROR(timeline.Seal(caller.handle));
   }
-  space.uses.Assign(block, {{*caller.timeline, timeline.now()}});
+  // BeginCapture has waited for the eager work on a graph's free memory.
+  if (Graph* graph = AsGraph(space)) {
+    (caller.graph != nullptr ? graph->uses : graph->captured).Assign(block, {});
+  }
+  uses.Assign(block, {{*caller.timeline, timeline.now()}});
   return absl::OkStatus();
 }
 
@@ -239,7 +284,7 @@ absl::Status CudaPool::UseFor(Named named, void* block, bool free) {
     recorder().Used(block, (*caller.timeline)->number());
   }
   if (!free) return absl::OkStatus();
-  ABSL_RETURN_IF_ERROR(Release(*space, range, caller.stream));
+  Release(*space, range, caller.stream);
   if (recording()) recorder().Freeing(block);
   return absl::OkStatus();
 }
@@ -251,63 +296,70 @@ absl::Status CudaPool::Declare(Space& space, Range block,
     Lend(*caller.graph, block.start);
     return absl::OkStatus();
   }
-  // The caller orders eager work against a graph's launches.
-  if (caller.timeline == nullptr ||
-      (&space != &main_ && &space != caller.graph)) {
-    return absl::OkStatus();
-  }
+  if (caller.timeline == nullptr) return absl::OkStatus();
   Timeline& timeline = **caller.timeline;
-  const Uses* known = space.uses.Covering(block);
-  // A block of an earlier capture stays without users: see Release.
-  if (known == nullptr && &space != &main_) return absl::OkStatus();
+  UseMap& map = caller.graph != nullptr ? caller.graph->captured : space.uses;
+  const Uses* known = map.Covering(block);
+  // A block from before this capture stays without users: see Release.
+  if (known == nullptr && caller.graph != nullptr) return absl::OkStatus();
   if (!timeline.attached()) ABSL_RETURN_IF_ERROR(timeline.Seal(caller.handle));
   Uses uses = known != nullptr ? *known : Uses();
   auto use = std::ranges::find(uses, *caller.timeline, &Use::timeline);
   if (use == uses.end()) use = &uses.emplace_back(Use{*caller.timeline});
   use->epoch = timeline.now();
-  space.uses.Assign(block, std::move(uses));
+  map.Assign(block, std::move(uses));
   return absl::OkStatus();
 }
 
-// `stream` is the one to keep the block for, or null for its first user.
-absl::Status CudaPool::Release(Space& space, Range block, CudaStream* stream) {
-  const Uses* known = space.uses.Covering(block);
-  Uses uses = known != nullptr ? *known : Uses();
-  const bool eager = &space == &main_;
-  if (eager && captures_ != 0 && !forked_) {
-    ABSL_RETURN_IF_ERROR(LendToCaptures(block, uses));
+// `stream` is the eager one that the free names, if any.
+void CudaPool::Release(Space& space, Range block, CudaStream* stream) {
+  Graph* graph = AsGraph(space);
+  const bool capturing = graph != nullptr && graph->capturing;
+  if (const Uses* uses = space.uses.Covering(block);
+      uses != nullptr && captures_ != 0 && !capturing && !forked_) {
+    LendToCaptures(block, *uses);
   }
   // The host fills a pinned block once, and each launch reads it, so no edge
   // could make it safe for a second owner.
-  if (pinned_ && !eager) Lend(static_cast<Graph&>(space), block.start);
-  const bool lent = loans_.contains(block.start);
-  // Any branch may have used a block of an earlier capture, so none gets it
-  // before this capture ends.
-  const bool inherited =
-      !eager && uses.empty() && static_cast<Graph&>(space).capturing;
-  for (Use& use : uses) {
-    use.epoch = use.timeline->now();
-    // An event recorded later would cover later work too, or fall in a capture.
-    // If this one fails, whoever must wait tries again.
-    if (eager && !lent && (uses.size() > 1 || pinned_ || captures_ != 0)) {
+  if (pinned_ && graph != nullptr) Lend(*graph, block.start);
+  counts_.live_bytes -= block.size;
+  --counts_.live_blocks;
+  Advance(space.uses, block);
+  if (stream != nullptr && captures_ != 0) {
+    stream->timeline_->EnsureSealed(stream->timeline_->now()).IgnoreError();
+  }
+  if (loans_.contains(block.start)) {
+    withheld_.insert(block.start);
+  } else if (capturing ? !Advance(graph->captured, block)
+                       : MustDefer(space, block)) {
+    // Any branch may have used a block from before the capture, so none gets
+    // it before the capture ends.
+    withheld_.insert(block.start);
+    deferred_.emplace_back(&space, block);
+  } else {
+    Recycle(space, block, stream);
+  }
+}
+
+// `stream` is the one to keep the block for, or null for its first user.
+void CudaPool::Recycle(Space& space, Range block, CudaStream* stream) {
+  const Uses* uses = &space == &main_ ? space.uses.Covering(block) : nullptr;
+  const bool shared = uses != nullptr && uses->size() > 1;
+  if (uses != nullptr && (shared || pinned_)) {
+    // An event recorded later would cover later work too. If this one fails,
+    // whoever must wait tries again.
+    for (const Use& use : *uses) {
       use.timeline->EnsureSealed(use.epoch).IgnoreError();
     }
   }
-  counts_.live_bytes -= block.size;
-  --counts_.live_blocks;
-  if (stream == nullptr && !uses.empty()) {
-    stream = StreamOf(*uses.front().timeline);
+  if (stream == nullptr && uses != nullptr) {
+    stream = StreamOf(*uses->front().timeline);
   }
-  const bool shared = uses.size() > 1;
-  space.uses.Assign(block, std::move(uses));
-  if (lent || inherited) {
-    withheld_.insert(block.start);
-  } else if (eager && stream != nullptr) {
+  if (&space == &main_ && stream != nullptr) {
     Park(*stream, block, shared);
   } else {
     space.arena.TryFree(ToPointer(block.start));
   }
-  return absl::OkStatus();
 }
 
 absl::StatusOr<void*> CudaPool::DoReallocate(void* block, size_t size,

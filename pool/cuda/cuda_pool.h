@@ -17,6 +17,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -77,12 +78,19 @@ class CudaStream {
   std::vector<Parked> parked_;  // Oldest first.
   uint64_t parked_bytes_ = 0;
   bool parked_lately_ = false;
+  bool owes_event_ = false;  // To a block that was freed during a capture.
 };
 
 // Stands for the memory of one or more CUDA graphs. Keep it as long as they
 // may be launched. Graphs that share one reuse each other's freed blocks, so
-// they must not run at the same time.
+// they must not run at the same time. Until its first capture it is merely
+// private: its free pages move and go back like any others.
 struct CaptureMemory {};
+
+// A piece of committed memory: one live block, or bytes that are in none.
+struct CudaRange : Range {
+  bool live;
+};
 
 // Thread-safe, with one lock. Where a block goes never depends on how far the
 // device has got: a stream that is given another's memory waits on the device.
@@ -138,6 +146,14 @@ class CudaPool final : public Resource, private Ward {
   absl::Status BeginCapture(const std::shared_ptr<CaptureMemory>& memory,
                             CUstream origin);
   absl::Status EndCapture(const std::shared_ptr<CaptureMemory>& memory);
+  // AllocateAsync from `memory`, in its capture or in none. A registered
+  // stream's handle counts as that stream. With `at`, the block is put at that
+  // address, where `memory` must have had one since its first capture.
+  absl::StatusOr<void*> AllocateIn(const std::shared_ptr<CaptureMemory>& memory,
+                                   size_t size, CUstream stream,
+                                   void* at = nullptr);
+  // Waits for all work on the devices that use the pool. Not in a capture.
+  absl::Status Synchronize();
 
   // Waits for the device, gives all physical memory back and refunds the
   // budget. Blocks and graphs keep their addresses, and blocks can be freed.
@@ -150,6 +166,11 @@ class CudaPool final : public Resource, private Ward {
 
   // Lets another device read and write all blocks, present and future.
   absl::Status AddPeer(const std::shared_ptr<CudaDevice>& peer);
+
+  // Sets, or with null removes, a second on_backing_change. There is only one.
+  absl::Status Watch(std::function<void(Range, bool mapped)> watcher);
+  // The memory of one CaptureMemory, or else all, in order of address.
+  std::vector<CudaRange> Ranges(const CaptureMemory* only = nullptr);
 
   // Zero unless a live block starts there.
   size_t BlockSize(const void* block);
@@ -180,7 +201,7 @@ class CudaPool final : public Resource, private Ward {
 
     CudaBacking& backing;
     DeviceMemory* pages;  // The backing, if it has pages.
-    UseMap uses;
+    UseMap uses;          // By eager work.
     Arena arena;
   };
   struct Graph : Space {
@@ -188,7 +209,10 @@ class CudaPool final : public Resource, private Ward {
 
     std::weak_ptr<CaptureMemory> owner;
     std::vector<uint64_t> borrowed;  // Blocks of the main space.
+    // Once captured into, a launch may touch any address that it ever gave.
+    bool launchable = false;
     // These last for one capture.
+    UseMap captured;
     std::shared_ptr<CaptureMemory> capturing;
     CUstream origin = nullptr;
     absl::flat_hash_map<CUstream, std::shared_ptr<Timeline>> timelines;
@@ -204,6 +228,9 @@ class CudaPool final : public Resource, private Ward {
   struct Named {
     CudaStream* registered = nullptr;
     std::optional<CUstream> raw;
+    // For AllocateIn.
+    const std::shared_ptr<CaptureMemory>* memory = nullptr;
+    void* at = nullptr;
   };
 
   absl::StatusOr<void*> DoAllocate(size_t size, size_t alignment) override;
@@ -222,9 +249,12 @@ class CudaPool final : public Resource, private Ward {
   bool TryFree(void* block, const CudaStream* stream);
   absl::StatusOr<void*> Place(Named named, size_t size, size_t alignment,
                               bool under_pressure);
+  absl::StatusOr<void*> Grow(Space& space, uint64_t size, size_t alignment,
+                             bool under_pressure);
   absl::Status Acquire(Space& space, Range block, const Caller& caller);
   absl::Status Declare(Space& space, Range block, const Caller& caller);
-  absl::Status Release(Space& space, Range block, CudaStream* stream);
+  void Release(Space& space, Range block, CudaStream* stream);
+  void Recycle(Space& space, Range block, CudaStream* stream);
   absl::Status AwaitOnHost(const Space& space, Range range, bool block);
   Space* SpaceOf(const void* block);
   absl::Status NotABlock(const void* block);
@@ -247,13 +277,21 @@ class CudaPool final : public Resource, private Ward {
   // Graphs, in cuda_pool_graphs.cc:
   absl::StatusOr<Caller> CapturingCaller(const CaptureState& state,
                                          CUstream handle);
-  absl::Status LendToCaptures(Range block, const Uses& uses);
+  Graph* AsGraph(Space& space);
+  absl::StatusOr<Graph*> GraphOf(const std::shared_ptr<CaptureMemory>& memory);
+  absl::Status Reinstate(Space& space, Range block);
+  bool MustDefer(Space& space, Range block);
+  void RecycleDeferred();
+  void LendToCaptures(Range block, const Uses& uses);
   void Lend(Graph& graph, uint64_t block);
   void CollectGraphs();
 
   // The whole pool, in cuda_pool_upkeep.cc:
   std::unique_ptr<CudaBacking> NewBacking() const;
+  void Hook(Space& space, bool idle = false);
   std::vector<Space*> Spaces();
+  void ForMovable(absl::FunctionRef<void(Space&)> visit);
+  void HoldPages(bool held);
   absl::Status CheckUsable() const;
   absl::Status SynchronizeDevices();
   absl::Status TryWake();
@@ -265,6 +303,7 @@ class CudaPool final : public Resource, private Ward {
   const bool pinned_;
   const std::shared_ptr<CudaDevice> device_;
   SpinLock lock_;
+  std::function<void(Range, bool mapped)> watcher_;
   // The pool's, and those of peers and of registered streams.
   absl::flat_hash_set<std::shared_ptr<CudaDevice>> devices_;
   Space main_;
@@ -273,6 +312,8 @@ class CudaPool final : public Resource, private Ward {
   absl::flat_hash_map<uint64_t, CudaStream*> streams_by_id_;
   // Blocks that were freed, but that the arena still counts as used.
   absl::flat_hash_set<uint64_t> withheld_;
+  // Those of them that wait for a capture's end, or for an event.
+  std::vector<std::pair<Space*, Range>> deferred_;
   absl::flat_hash_map<uint64_t, int> loans_;  // How many graphs hold a block.
   uint64_t parked_bytes_ = 0;
   uint64_t timelines_made_ = 0;

@@ -5,12 +5,13 @@
 #include <utility>
 
 #include "absl/status/status_macros.h"
+#include "absl/strings/str_format.h"
 #include "tensorstow/pool/cuda/cuda_pool.h"
 
 namespace tensorstow {
 
-absl::Status CudaPool::BeginCapture(const std::shared_ptr<CaptureMemory>& memory,
-                                    CUstream origin) {
+absl::Status CudaPool::BeginCapture(
+    const std::shared_ptr<CaptureMemory>& memory, CUstream origin) {
   if (memory == nullptr) return absl::InvalidArgumentError("no graph memory");
   const std::lock_guard lock(lock_);
   ABSL_RETURN_IF_ERROR(CheckUsable());
@@ -22,7 +23,7 @@ absl::Status CudaPool::BeginCapture(const std::shared_ptr<CaptureMemory>& memory
         "this stream handle is the origin of another capture");
   }
   // Any stream may join the capture, and then take no event of the pool's.
-  // During an earlier capture, frees record their own.
+  // During an earlier capture, MustDefer has seen to that.
   if (captures_ == 0) {
     for (const auto& stream : streams_) {
       Timeline& timeline = *stream->timeline_;
@@ -30,43 +31,111 @@ absl::Status CudaPool::BeginCapture(const std::shared_ptr<CaptureMemory>& memory
     }
     CollectGraphs();
   }
-  auto graph = std::ranges::find(
-      graphs_, memory, [](const auto& known) { return known->owner.lock(); });
-  if (graph == graphs_.end()) {
-    auto made = std::make_unique<Graph>(NewBacking(), options_.budget);
-    for (const auto& peer : main_.backing.peers()) {
-      ABSL_RETURN_IF_ERROR(made->backing.AddPeer(peer));
-    }
-    made->owner = memory;
-    // A launch may touch any address that the capture was ever given.
-    made->arena.HoldPages(true);
-    graph = graphs_.insert(graph, std::move(made));
-  }
-  if ((*graph)->capturing) {
+  ABSL_ASSIGN_OR_RETURN(Graph* const graph, GraphOf(memory));
+  if (graph->capturing) {
     return absl::FailedPreconditionError(
         "this graph memory is in another capture");
   }
-  (*graph)->capturing = memory;
-  (*graph)->origin = origin;
+  // A graph cannot wait for eager work.
+  if (graph->uses.size() != 0) {
+    for (const Range free : graph->arena.FreeRanges()) {
+      ABSL_RETURN_IF_ERROR(AwaitOnHost(*graph, free, /*block=*/true));
+    }
+  }
+  graph->capturing = memory;
+  graph->origin = origin;
   ++captures_;
-  main_.arena.HoldPages(true);
+  HoldPages(true);
+  graph->launchable = true;
   return absl::OkStatus();
 }
 
-absl::Status CudaPool::EndCapture(const std::shared_ptr<CaptureMemory>& memory) {
+absl::Status CudaPool::EndCapture(
+    const std::shared_ptr<CaptureMemory>& memory) {
   const std::lock_guard lock(lock_);
   for (const auto& graph : graphs_) {
     if (memory == nullptr || graph->capturing != memory) continue;
     graph->capturing = nullptr;
-    absl::erase_if(withheld_, [&](uint64_t block) {
-      return !loans_.contains(block) && graph->arena.TryFree(ToPointer(block));
-    });
-    graph->uses.Clear();
+    graph->captured.Clear();
     graph->timelines.clear();
-    main_.arena.HoldPages(--captures_ != 0);
+    HoldPages(--captures_ != 0);
+    RecycleDeferred();
     return absl::OkStatus();
   }
   return absl::FailedPreconditionError("this graph memory is in no capture");
+}
+
+absl::StatusOr<void*> CudaPool::AllocateIn(
+    const std::shared_ptr<CaptureMemory>& memory, size_t size, CUstream stream,
+    void* at) {
+  if (memory == nullptr) return absl::InvalidArgumentError("no graph memory");
+  return AllocateFor({.raw = stream, .memory = &memory, .at = at}, size,
+                     kGranule);
+}
+
+CudaPool::Graph* CudaPool::AsGraph(Space& space) {
+  return &space == &main_ ? nullptr : static_cast<Graph*>(&space);
+}
+
+absl::StatusOr<CudaPool::Graph*> CudaPool::GraphOf(
+    const std::shared_ptr<CaptureMemory>& memory) {
+  for (const auto& graph : graphs_) {
+    if (graph->owner.lock() == memory) return graph.get();
+  }
+  CollectGraphs();
+  auto made = std::make_unique<Graph>(NewBacking(), options_.budget);
+  for (const auto& peer : main_.backing.peers()) {
+    ABSL_RETURN_IF_ERROR(made->backing.AddPeer(peer));
+  }
+  made->owner = memory;
+  made->arena.HoldPages(captures_ != 0);
+  Hook(*made);
+  return graphs_.emplace_back(std::move(made)).get();
+}
+
+// Makes a block again where one was, or takes it back from the graphs that it
+// was lent to, which go on seeing the same memory.
+absl::Status CudaPool::Reinstate(Space& space, Range block) {
+  if (loans_.contains(block.start) &&
+      space.arena.BlockSize(ToPointer(block.start)) == block.size &&
+      withheld_.erase(block.start) != 0) {
+    return absl::OkStatus();
+  }
+  if (block.start % kGranule == 0 && space.arena.TryAllocateAt(block)) {
+    return absl::OkStatus();
+  }
+  return absl::FailedPreconditionError(
+      absl::StrFormat("the %d bytes at %p are not free in this graph memory",
+                      block.size, ToPointer(block.start)));
+}
+
+// While any capture is open, another thread may make a stream begin or join it
+// at any instant, and an event recorded then would fall in the graph. So a
+// stream gets events only in calls that name it, and freed blocks wait for
+// them.
+bool CudaPool::MustDefer(Space& space, Range block) {
+  const Uses* uses = space.uses.Covering(block);
+  if (captures_ == 0 || uses == nullptr) return false;
+  bool defer = false;
+  for (const Use& use : *uses) {
+    if (use.timeline->sealed(use.epoch)) continue;
+    defer = true;
+    if (CudaStream* user = StreamOf(*use.timeline)) user->owes_event_ = true;
+  }
+  return defer;
+}
+
+void CudaPool::RecycleDeferred() {
+  std::erase_if(deferred_, [&](const auto& entry) {
+    const auto& [space, block] = entry;
+    const Graph* graph = AsGraph(*space);
+    if ((graph != nullptr && graph->capturing) || MustDefer(*space, block)) {
+      return false;
+    }
+    withheld_.erase(block.start);
+    Recycle(*space, block, nullptr);
+    return true;
+  });
 }
 
 absl::StatusOr<CudaPool::Caller> CudaPool::CapturingCaller(
@@ -102,14 +171,14 @@ absl::StatusOr<CudaPool::Caller> CudaPool::CapturingCaller(
 }
 
 // A block that is freed while one of its streams captures may be in the graph.
-absl::Status CudaPool::LendToCaptures(Range block, const Uses& uses) {
+void CudaPool::LendToCaptures(Range block, const Uses& uses) {
   for (const Use& use : uses) {
     const Timeline& user = *use.timeline;
     if (!user.attached()) continue;
-    ABSL_ASSIGN_OR_RETURN(const CaptureState state,
-                          CaptureStateOf(user.device(), user.handle()));
+    // A free must not fail for want of knowing which capture it is, if any.
+    const CaptureState state = CaptureStateOf(user.device(), user.handle())
+                                   .value_or(CaptureState{false});
     if (state.takes_eager_work) continue;
-    // A free must not fail for want of knowing which capture it is.
     const absl::StatusOr<Caller> caller = CapturingCaller(state, user.handle());
     for (const auto& graph : graphs_) {
       if (caller.ok() ? caller->graph == graph.get() : !!graph->capturing) {
@@ -117,7 +186,6 @@ absl::Status CudaPool::LendToCaptures(Range block, const Uses& uses) {
       }
     }
   }
-  return absl::OkStatus();
 }
 
 void CudaPool::Lend(Graph& graph, uint64_t block) {

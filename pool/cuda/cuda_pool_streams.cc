@@ -80,6 +80,16 @@ absl::StatusOr<CudaPool::Caller> CudaPool::Identify(Named named) {
   }
   if (stream == nullptr) {
     ABSL_ASSIGN_OR_RETURN(const uint64_t id, IdOf(*device_, handle));
+    if (!streams_by_id_.contains(id)) {
+      // It may have been registered in a capture, when it had no id to give.
+      for (const auto& known : streams_) {
+        if (known->id_ || known->registrations_ == 0) continue;
+        if (known->handle() != handle) continue;
+        known->id_ = id;
+        streams_by_id_[id] = known.get();
+        break;
+      }
+    }
     stream = &StreamWithId(id, device_);
   }
   return Caller{&stream->timeline_, handle, stream};

@@ -22,8 +22,6 @@ CudaPoolOptions WithBudget(CudaPoolOptions options) {
   return options;
 }
 
-absl::Status AlreadyIdle(Range) { return absl::OkStatus(); }
-
 }  // namespace
 
 CudaPool::Space::Space(std::unique_ptr<CudaBacking> owned,
@@ -39,9 +37,7 @@ CudaPool::CudaPool(std::shared_ptr<CudaDevice> device, CudaPoolOptions options)
       devices_({device_}),
       main_(NewBacking(), options_.budget),
       period_start_(options_.clock()) {
-  main_.backing.set_hooks(
-      {[this](Range range) { return AwaitOnHost(main_, range, !polling_); },
-       options_.on_backing_change});
+  Hook(main_);
   AddWard(*this, budget());
   budget().AddReclaimer(
       this, [this] { Trim(); },
@@ -49,7 +45,9 @@ CudaPool::CudaPool(std::shared_ptr<CudaDevice> device, CudaPoolOptions options)
         const std::lock_guard lock(lock_);
         if (!CheckUsable().ok()) return 0;
         pinned_ ? UnparkFinished() : UnparkAll();
-        return main_.arena.SpareBytes();
+        uint64_t spare = 0;
+        ForMovable([&](Space& space) { spare += space.arena.SpareBytes(); });
+        return spare;
       });
 }
 
@@ -57,22 +55,48 @@ CudaPool::~CudaPool() {
   budget().RemoveReclaimer(this);
   RemoveWard(*this);
   if (Committed() != 0) Insist([&] { return SynchronizeDevices(); });
-  main_.backing.set_hooks({AlreadyIdle, options_.on_backing_change});
+  for (Space* space : Spaces()) Hook(*space, /*idle=*/true);
 }
 
-// A graph's pages go only after a wait for the whole device.
 std::unique_ptr<CudaBacking> CudaPool::NewBacking() const {
-  std::unique_ptr<CudaBacking> backing;
-  if (pinned_) {
-    backing = RegionMemory::Pinned(device_);
-  } else if (options_.memory == CudaMemory::kDevice &&
-             device_->info().page_bytes != 0) {
-    backing = std::make_unique<DeviceMemory>(device_, options_.min_page_bytes);
-  } else {
-    backing = RegionMemory::Device(device_);
+  if (pinned_) return RegionMemory::Pinned(device_);
+  if (options_.memory == CudaMemory::kDevice &&
+      device_->info().page_bytes != 0) {
+    return std::make_unique<DeviceMemory>(device_, options_.min_page_bytes);
   }
-  backing->set_hooks({AlreadyIdle, options_.on_backing_change});
-  return backing;
+  return RegionMemory::Device(device_);
+}
+
+void CudaPool::Hook(Space& space, bool idle) {
+  const auto quiesce = [this, &space, idle](Range range) {
+    return idle ? absl::OkStatus() : AwaitOnHost(space, range, !polling_);
+  };
+  const auto changed = [this](Range range, bool mapped) {
+    if (options_.on_backing_change) options_.on_backing_change(range, mapped);
+    if (watcher_) watcher_(range, mapped);
+  };
+  space.backing.set_hooks({quiesce, changed});
+}
+
+absl::Status CudaPool::Watch(std::function<void(Range, bool mapped)> watcher) {
+  const std::lock_guard lock(lock_);
+  if (watcher && watcher_) {
+    return absl::AlreadyExistsError("the pool has a watcher already");
+  }
+  watcher_ = std::move(watcher);
+  return absl::OkStatus();
+}
+
+// The pages of the other spaces go only after a wait for the whole device.
+void CudaPool::ForMovable(absl::FunctionRef<void(Space&)> visit) {
+  visit(main_);
+  for (const auto& graph : graphs_) {
+    if (!graph->launchable) visit(*graph);
+  }
+}
+
+void CudaPool::HoldPages(bool held) {
+  ForMovable([&](Space& space) { space.arena.HoldPages(held); });
 }
 
 std::vector<CudaPool::Space*> CudaPool::Spaces() {
@@ -95,6 +119,12 @@ absl::Status CudaPool::SynchronizeDevices() {
     ABSL_RETURN_IF_ERROR(device->Synchronize());
   }
   return absl::OkStatus();
+}
+
+absl::Status CudaPool::Synchronize() {
+  const std::lock_guard lock(lock_);
+  if (captures_ == 0) return SynchronizeDevices();
+  return absl::FailedPreconditionError("waiting would fail a capture");
 }
 
 absl::Status CudaPool::AddPeer(const std::shared_ptr<CudaDevice>& peer) {
@@ -185,9 +215,11 @@ void CudaPool::TrimLocked() {
   if (captures_ != 0 || forked_) return;
   UnparkAll();
   CollectGraphs();
-  main_.arena.Trim();
-  if (main_.pages != nullptr) main_.pages->Sweep().IgnoreError();
-  if (main_.arena.stats().committed_bytes == 0) main_.uses.Clear();
+  ForMovable([](Space& space) {
+    space.arena.Trim();
+    if (space.pages != nullptr) space.pages->Sweep().IgnoreError();
+    if (space.arena.stats().committed_bytes == 0) space.uses.Clear();
+  });
 }
 
 size_t CudaPool::Trim() {
@@ -212,13 +244,17 @@ void CudaPool::ReleaseIdle() {
     }
   }
   for (CudaStream* stream : unused) DropStream(*stream);
-  main_.uses.Forget([](const Use& use) {
-    Timeline& timeline = *use.timeline;
-    return !timeline.attached() &&
-           timeline.Finish(timeline.now(), /*block=*/false).ok();
-  });
+  for (Space* space : Spaces()) {
+    space->uses.Forget([](const Use& use) {
+      Timeline& timeline = *use.timeline;
+      return !timeline.attached() &&
+             timeline.Finish(timeline.now(), /*block=*/false).ok();
+    });
+  }
   polling_ = true;
-  for (; periods > 0; --periods) main_.arena.EndPeriod();
+  for (; periods > 0; --periods) {
+    ForMovable([](Space& space) { space.arena.EndPeriod(); });
+  }
   polling_ = false;
 }
 
@@ -255,6 +291,25 @@ PoolStats CudaPool::Stats() {
   return LockedStats();
 }
 
+std::vector<CudaRange> CudaPool::Ranges(const CaptureMemory* only) {
+  const std::lock_guard lock(lock_);
+  std::vector<CudaRange> ranges;
+  for (Space* space : Spaces()) {
+    const Graph* graph = AsGraph(*space);
+    if (only != nullptr && (!graph || graph->owner.lock().get() != only)) {
+      continue;
+    }
+    for (const Range block : space->arena.LargestBlocks(SIZE_MAX)) {
+      ranges.push_back({block, !withheld_.contains(block.start)});
+    }
+    for (const Range free : space->arena.FreeRanges()) {
+      ranges.push_back({free, false});
+    }
+  }
+  std::ranges::sort(ranges, {}, &Range::start);
+  return ranges;
+}
+
 uint64_t CudaPool::backing_calls() {
   const std::lock_guard lock(lock_);
   uint64_t calls = counts_.backing_calls + main_.backing.driver_calls();
@@ -269,9 +324,12 @@ void CudaPool::ResetPeaks() {
 }
 
 size_t CudaPool::LargestAllocation() {
-  const uint64_t reclaimable = budget().Reclaimable(this);
+  uint64_t reclaimable = budget().Reclaimable(this);
   const std::lock_guard lock(lock_);
   if (!CheckUsable().ok()) return 0;
+  ForMovable([&](Space& space) {
+    if (&space != &main_) reclaimable += space.arena.SpareBytes();
+  });
   if (!pinned_) UnparkAll();
   uint64_t largest = main_.arena.LargestAllocation(reclaimable);
   if (!pinned_) {
@@ -327,6 +385,7 @@ void CudaPool::CheckInvariants() {
     }
   }
   ABSL_CHECK_EQ(parked, parked_bytes_);
+  ABSL_CHECK(captures_ != 0 || deferred_.empty());
 }
 
 }  // namespace tensorstow

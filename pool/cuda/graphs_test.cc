@@ -189,10 +189,102 @@ TEST_P(Graphs, RawBranchesReuseEachOthersBlocks) {
 
 TEST_P(Graphs, TwoCapturesCannotShareAnOriginHandle) {
   ASSERT_OK(pool->BeginCapture(memory, CU_STREAM_PER_THREAD));
-  EXPECT_THAT(
-      pool->BeginCapture(std::make_shared<CaptureMemory>(), CU_STREAM_PER_THREAD),
-      FailsWith("origin of another"));
+  EXPECT_THAT(pool->BeginCapture(std::make_shared<CaptureMemory>(),
+                                 CU_STREAM_PER_THREAD),
+              FailsWith("origin of another"));
   EXPECT_OK(pool->EndCapture(memory));
+}
+
+TEST_P(Graphs, PrivateMemoryMovesAndGoesBackUntilItIsCaptured) {
+  Limit(80 * kMiB);
+  CudaStream& first = NewStream();
+  CudaStream& second = NewStream();
+  const auto use = [&](CudaStream& stream, size_t size, uint64_t seed) {
+    void* block = pool->AllocateIn(memory, size, stream.handle()).value();
+    rig->Fill(stream.handle(), block, size, seed);
+    rig->Check(stream.handle(), block, size, seed, /*late=*/true);
+    EXPECT_OK(pool->Free(block));
+  };
+  use(first, 60 * kMiB, 1);
+  use(second, 70 * kMiB, 2);
+  EXPECT_EQ(pool->LargestAllocation(), 80 * kMiB);
+  UseOnce(first, 80 * kMiB, 3);
+  use(second, 40 * kMiB, 4);
+  pool->Trim();
+  EXPECT_EQ(pool->Stats().reserved_bytes, 0);
+
+  use(first, 40 * kMiB, 5);
+  CUgraphExec graph = Capture(second, [&] { UseOnce(second, 40 * kMiB, 6); });
+  EXPECT_EQ(pool->Trim(), 0);
+  EXPECT_EQ(pool->Stats().reserved_bytes, 40 * kMiB);
+  rig->Launch(graph, second.handle());
+  use(second, 40 * kMiB, 7);
+  rig->Destroy(graph);
+}
+
+TEST_P(Graphs, AFreedOutputCanBePutBack) {
+  CudaStream& stream = NewStream();
+  void* output = nullptr;
+  CUgraphExec graph = Capture(stream, [&] {
+    void* scratch = Filled(stream, kMiB, 1);
+    output = Filled(stream, kMiB, 2);
+    EXPECT_OK(pool->Free(scratch));
+    EXPECT_THAT(
+        pool->AllocateIn(std::make_shared<CaptureMemory>(), 1, stream.handle()),
+        FailsWith("only from its capture's"));
+  });
+  const auto put_back = [&](size_t size) {
+    return pool->AllocateIn(memory, size, stream.handle(), output);
+  };
+  EXPECT_THAT(put_back(kMiB), FailsWith("not free"));
+  ASSERT_OK(pool->Free(output));
+  pool->Trim();
+  rig->Launch(graph, stream.handle());
+  EXPECT_THAT(put_back(64 * kMiB), FailsWith("not free"));
+  EXPECT_EQ(put_back(kMiB).value(), output);
+  CUgraphExec next = Capture(stream, [&] { UseOnce(stream, 2 * kMiB, 3); });
+  rig->Launch(next, stream.handle());
+  rig->Check(stream.handle(), output, kMiB, 2);
+
+  uint64_t bytes = 0;
+  for (const CudaRange& range : pool->Ranges(memory.get())) {
+    EXPECT_EQ(range.live, range.start == ToAddress(output));
+    bytes += range.size;
+  }
+  EXPECT_EQ(bytes, pool->Stats().reserved_bytes);
+  rig->Destroy(graph);
+  rig->Destroy(next);
+}
+
+using OpenCapture = PoolFixture;
+
+// The stream could begin to capture between any check and the event.
+TEST_F(OpenCapture, AFreeRecordsNoEventOnAStreamThatItDoesNotName) {
+  for (const CudaMemory kind : {CudaMemory::kDevice, CudaMemory::kPinned}) {
+    Remake({.memory = kind, .overlap_bytes = 0});
+    auto memory = std::make_shared<CaptureMemory>();
+    CudaStream& origin = NewStream();
+    CudaStream& other = NewStream();
+    void* block = Filled(origin, 2 * kMiB, 1);
+    ASSERT_OK(pool->BeginCapture(memory, origin.handle()));
+    rig->Check(origin.handle(), block, 2 * kMiB, 1, /*late=*/true);
+    const uint64_t records = simulator().Calls("cuEventRecord");
+    ASSERT_OK(pool->Free(block));
+    EXPECT_NE(Filled(other, 2 * kMiB, 2), block);
+    EXPECT_EQ(simulator().Calls("cuEventRecord"), records);
+    ASSERT_OK(pool->EndCapture(memory));
+    pool->Trim();
+    EXPECT_EQ(pool->Stats().reserved_bytes, 2 * kMiB);
+  }
+}
+
+TEST_F(OpenCapture, EagerWorkGoesOnReusingItsBlocks) {
+  auto memory = std::make_shared<CaptureMemory>();
+  CudaStream& eager = NewStream();
+  ASSERT_OK(pool->BeginCapture(memory, NewHandle()));
+  for (int i = 0; i < 10; ++i) ASSERT_OK(pool->Free(Filled(eager, 8 * kMiB)));
+  EXPECT_EQ(pool->Stats().peak_reserved_bytes, 8 * kMiB);
+  ASSERT_OK(pool->EndCapture(memory));
 }
 
 using FailedCapture = PoolFixture;

@@ -49,6 +49,7 @@ class Timeline {
   // The epoch that covers all the work that this timeline can know of.
   uint64_t now() const { return sealed_ + attached_; }
 
+  bool sealed(uint64_t epoch) const { return epoch <= sealed_; }
   // Ends an epoch with an event on `stream`, which is this timeline's.
   absl::Status Seal(CUstream stream);
   // Makes sure that `epoch` has its event. Fails if the stream is capturing.

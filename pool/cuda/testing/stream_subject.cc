@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/status/status_macros.h"
+#include "absl/strings/str_format.h"
 
 namespace tensorstow {
 
@@ -221,7 +222,11 @@ absl::Status StreamSubject::CheckEmpty() {
   pool_->Trim();
   pool_->CheckInvariants();
   if (pool_->Stats().live_blocks != 0 || budget_->used() != 0) {
-    return absl::InternalError("memory is still held");
+    const PoolStats stats = pool_->Stats();
+    return absl::InternalError(absl::StrFormat(
+        "memory is still held: %d bytes live, %d cached, %d spare, %d charged",
+        stats.live_bytes, stats.cached_bytes, stats.spare_bytes,
+        budget_->used()));
   }
   pool_.reset();
   SimulatedDriver* simulator = rig_->simulator();
