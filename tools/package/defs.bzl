@@ -1,5 +1,6 @@
-"""The rule from which every package is made."""
+"""The rules from which every package is made."""
 
+load("@bazel_tools//tools/cpp:toolchain_utils.bzl", "find_cpp_toolchain", "use_cpp_toolchain")
 load("@tensorstow_deps//:prefix.bzl", "PREFIX")
 
 def _place_of_program(file):
@@ -9,15 +10,19 @@ def _place_of_program(file):
 
 def _place_of_header(file):
     """Of other projects' headers only Abseil's are part of an interface."""
-    if "/absl/" in file.path:
-        _, found, name = file.path.partition("/include/absl/")
-        return "include/absl/" + name if found else None
+    _, found, name = file.path.partition("/include/absl/")
+    if found:
+        return "include/tensorstow/abseil/absl/" + name
     _, found, name = file.path.partition("/_virtual_includes/")
-    return "include/" + name.partition("/")[2] if found else None
+    if not found:
+        return None
+    name = name.partition("/")[2]
+    return ("include/tensorstow/abseil_overlay/" if name.startswith("absl/") else "include/") + name
 
 def _relocated_impl(ctx):
     places = {file: _place_of_program(file) for file in ctx.files.srcs}
     places |= {file: "share/licenses/tensorstow/" + file.basename for file in ctx.files.licences}
+    places |= {file: "lib/cmake/tensorstow/" + file.basename for file in ctx.files.cmake}
     for library in ctx.attr.includes:
         for file in library[CcInfo].compilation_context.headers.to_list():
             if _place_of_header(file):
@@ -45,6 +50,7 @@ ts_relocated = rule(
     doc = "A folder of programs and libraries that need nothing from the toolchain's prefix.",
     implementation = _relocated_impl,
     attrs = {
+        "cmake": attr.label_list(allow_files = True, doc = "The files of CMake's package config."),
         "includes": attr.label_list(providers = [CcInfo], doc = "Their headers go to include/."),
         "licences": attr.label_list(allow_files = True, doc = "Beyond those of the toolchain's packages."),
         "srcs": attr.label_list(
@@ -55,4 +61,30 @@ ts_relocated = rule(
         "_python": attr.label(default = "@tensorstow_bundle//:python.sh", allow_single_file = True),
         "_script": attr.label(default = ":relocate"),
     },
+)
+
+def _whole_library_impl(ctx):
+    info = cc_common.merge_cc_infos(cc_infos = [dep[CcInfo] for dep in ctx.attr.deps])
+    inputs = info.linking_context.linker_inputs.to_list()
+    objects = [file for input in inputs for library in input.libraries for file in library.pic_objects]
+    toolchain = find_cpp_toolchain(ctx)
+    linked = cc_common.link(
+        name = ctx.label.name,
+        actions = ctx.actions,
+        cc_toolchain = toolchain,
+        compilation_outputs = cc_common.create_compilation_outputs(pic_objects = depset(objects)),
+        feature_configuration = cc_common.configure_features(ctx = ctx, cc_toolchain = toolchain),
+        output_type = "dynamic_library",
+        user_link_flags = [flag for input in inputs for flag in input.user_link_flags] + [
+            "-Wl,-soname,lib%s.so,-z,defs,-z,nodelete,-Bsymbolic-functions" % ctx.label.name,
+        ],
+    )
+    return [DefaultInfo(files = depset([linked.library_to_link.resolved_symlink_dynamic_library])), info]
+
+ts_whole_library = rule(
+    doc = "libNAME.so, which holds and exports all of `deps`, and of what they depend on.",
+    implementation = _whole_library_impl,
+    attrs = {"deps": attr.label_list(providers = [CcInfo])},
+    fragments = ["cpp"],
+    toolchains = use_cpp_toolchain(),
 )

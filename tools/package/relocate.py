@@ -36,7 +36,7 @@ def main(root: Path, places: Mapping[Path, Path]) -> None:
     for place, source in places.items():
         if _copy(source, root / place):
             programs.append(root / place)
-    options = root / "include/absl/base/options.h"
+    options = root / "include/tensorstow/abseil/absl/base/options.h"
     if options.exists():
         options.write_text(_ABSEIL.sub(_PRIVATE_ABSEIL, options.read_text()))
     _relocate(programs, root)
