@@ -55,6 +55,10 @@ def _has_gpu_driver() -> bool:
     return True
 
 
+def _is_set(variable: str) -> bool:
+    return os.environ.get(variable, "").lower() not in ("", "0", "n", "no", "f", "false")
+
+
 def _check_cuda() -> None:
     if torch.version.cuda is None:
         cause = f"PyTorch {torch.__version__} was not built for NVIDIA's CUDA"
@@ -62,8 +66,12 @@ def _check_cuda() -> None:
         cause = f"it needs PyTorch 2.11 or later, and this is {torch.__version__}"
     elif torch.cuda.is_initialized():
         cause = "PyTorch has initialised CUDA already, so call install() earlier"
-    elif os.environ.get("PYTORCH_NO_CUDA_MEMORY_CACHING", "0") != "0":
+    elif _is_set("PYTORCH_NO_CUDA_MEMORY_CACHING"):
         cause = "PYTORCH_NO_CUDA_MEMORY_CACHING asks for no pool"
+    elif any(
+        _is_set(f"{prefix}NCCL_USE_TENSOR_REGISTER_ALLOCATOR_HOOK") for prefix in ("", "TORCH_")
+    ):
+        cause = "NCCL's allocator hook would register pages that later move"
     else:
         return
     raise RuntimeError(

@@ -1,0 +1,47 @@
+"""The CUDA adaptor, compiled against PyTorch's CUDA build and run on the simulated driver."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture
+def preload():
+    return str(Path(os.environ["SIMULATED_CUDA"]).resolve())
+
+
+def test_what_the_gpu_check_tests(python, preload):
+    tests = str(Path(__file__).with_name("cuda_test.py"))
+    flags = ["-p", "no:cacheprovider", "--import-mode=importlib", "--capture=sys"]
+    print(python("-m", "pytest", *flags, tests, LD_PRELOAD=preload))
+
+
+def test_a_late_install_is_refused_and_changes_nothing(python, preload):
+    script = """if True:
+        import pytest, torch, tensorstow.torch
+        torch.cuda.init()
+        with pytest.raises(RuntimeError, match="initialised CUDA already"):
+            tensorstow.torch.install()
+        kept = torch.empty(1000)
+        assert tensorstow.stats().live_bytes == 0
+        tensorstow.torch.install(cuda=False)
+        kept = torch.empty(1000)
+        assert tensorstow.stats().live_bytes >= 4000
+        assert torch.cuda.get_allocator_backend() == "native"
+    """
+    python("-c", script, LD_PRELOAD=preload)
+
+
+def test_the_configured_fraction_holds_and_tensors_outlive_the_interpreter(python, preload):
+    script = """if True:
+        import ctypes, pytest, torch, tensorstow.torch
+        tensorstow.torch.install()
+        with pytest.raises(torch.OutOfMemoryError):
+            torch.empty(600 << 20, dtype=torch.uint8, device="cuda")
+        kept = [torch.empty(9, device="cuda"), torch.empty(9, pin_memory=True)]
+        leaked = torch.empty(9, device="cuda")
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(leaked))
+    """
+    setting = "per_process_memory_fraction:0.5"
+    python("-c", script, LD_PRELOAD=preload, PYTORCH_CUDA_ALLOC_CONF=setting)
