@@ -63,7 +63,8 @@ void ClearResident(Range pages) {
     return;
   }
   for (size_t first = 0, last = 0; first < count; first = last) {
-    while (last < count && ((resident[last] ^ resident[first]) & 1) == 0) ++last;
+    while (last < count && ((resident[last] ^ resident[first]) & 1) == 0)
+      ++last;
     DropOrClear({pages.start + first * page, (last - first) * page},
                 /*drop=*/(resident[first] & 1) == 0);
   }

@@ -73,7 +73,8 @@ void RunInterruptibly(const std::function<ts_status(const ts_interrupt*)>& call,
     return status;
   });
   const auto wait = [&] {
-    const bool done = result.wait_for(kSignalPeriod) == std::future_status::ready;
+    const bool done =
+        result.wait_for(kSignalPeriod) == std::future_status::ready;
     return done ? TS_OK : TS_UNAVAILABLE;
   };
   while (Unlocked(wait) != TS_OK) {

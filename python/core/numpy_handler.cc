@@ -33,7 +33,8 @@ struct State {
 thread_local char last_refusal[1024];
 
 void* BlockOrNull(ts_status status, void* block) {
-  if (status == TS_OK) [[likely]] return block;
+  if (status == TS_OK) [[likely]]
+    return block;
   std::strncpy(last_refusal, ts_last_error(), sizeof(last_refusal) - 1);
   return nullptr;
 }
@@ -51,8 +52,11 @@ void* Calloc(void*, size_t count, size_t item_size) {
   size_t size = 0;
   if (__builtin_mul_overflow(count, item_size, &size)) return nullptr;
   void* block = nullptr;
-  const auto allocate = [&] { return ts_allocate_zeroed(state.pool, AtLeastOne(size), &block); };
-  const ts_status status = size < kMinUnlockedBytes ? allocate() : Unlocked(allocate);
+  const auto allocate = [&] {
+    return ts_allocate_zeroed(state.pool, AtLeastOne(size), &block);
+  };
+  const ts_status status =
+      size < kMinUnlockedBytes ? allocate() : Unlocked(allocate);
   return BlockOrNull(status, block);
 }
 
@@ -61,7 +65,8 @@ void* Realloc(void*, void* block, size_t size) {
   if (block != nullptr && ts_block_size(state.pool, block) == 0) {
     return state.numpy.realloc(state.numpy.ctx, block, size);
   }
-  const ts_status status = ts_reallocate(state.pool, AtLeastOne(size), 0, &block);
+  const ts_status status =
+      ts_reallocate(state.pool, AtLeastOne(size), 0, &block);
   return BlockOrNull(status, block);
 }
 
@@ -77,7 +82,8 @@ void Prepare() {
   const auto* original = static_cast<PyDataMem_Handler*>(
       PyCapsule_GetPointer(PyDataMem_DefaultHandler, "mem_handler"));
   if (original == nullptr) throw nb::python_error();
-  Check(ts_runtime_pool(ts_runtime_default(), TS_HOST, TS_MEMORY_HOST, &state.pool));
+  Check(ts_runtime_pool(ts_runtime_default(), TS_HOST, TS_MEMORY_HOST,
+                        &state.pool));
   state.numpy = original->allocator;
   state.installed = {"tensorstow", 1, {nullptr, Malloc, Calloc, Realloc, Free}};
   state.uninstalled = *original;

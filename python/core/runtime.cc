@@ -22,18 +22,22 @@ RuntimeHandle Create(uint64_t host_budget, uint64_t device_budget,
 
 int DeviceCount(const RuntimeHandle& self) {
   int count = 0;
-  Check(Unlocked([&] { return ts_runtime_device_count(self.runtime.get(), &count); }));
+  Check(Unlocked(
+      [&] { return ts_runtime_device_count(self.runtime.get(), &count); }));
   return count;
 }
 
 nb::tuple GetBudget(const RuntimeHandle& self, int device) {
   ts_budget budget = {};
-  Check(Unlocked([&] { return ts_runtime_budget(self.runtime.get(), device, &budget); }));
+  Check(Unlocked(
+      [&] { return ts_runtime_budget(self.runtime.get(), device, &budget); }));
   return nb::make_tuple(budget.limit, budget.used, budget.peak);
 }
 
 void SetBudget(const RuntimeHandle& self, int device, uint64_t limit) {
-  Check(Unlocked([&] { return ts_runtime_set_budget(self.runtime.get(), device, limit); }));
+  Check(Unlocked([&] {
+    return ts_runtime_set_budget(self.runtime.get(), device, limit);
+  }));
 }
 
 uint64_t Trim(const RuntimeHandle& self) {

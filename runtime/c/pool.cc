@@ -80,7 +80,8 @@ ts_status ts_free(ts_pool* pool, void* block, size_t size) {
 
 ts_status ts_allocate_zeroed(ts_pool* pool, size_t size, void** block) {
   const auto allocate = [&] {
-    if (pool->host != nullptr) return Give(pool->host->AllocateZeroed(size), block);
+    if (pool->host != nullptr)
+      return Give(pool->host->AllocateZeroed(size), block);
     return absl::FailedPreconditionError("this is not a pool of host memory");
   };
   return Call(allocate, pool, block);
@@ -97,7 +98,8 @@ bool ts_free_if_live(ts_pool* pool, void* block, size_t size) {
 }
 
 size_t ts_block_size(ts_pool* pool, const void* block) {
-  return pool != nullptr && pool->host != nullptr ? pool->host->BlockSize(block) : 0;
+  return pool != nullptr && pool->host != nullptr ? pool->host->BlockSize(block)
+                                                  : 0;
 }
 
 ts_status ts_pool_get_stats(ts_pool* pool, ts_pool_stats* stats) {
