@@ -78,5 +78,7 @@ def test_the_gpu_check(tmp_path_factory):
     assert subprocess.run([bundle / "run", "report.json"]).returncode in (0, 77)
     listed = run(*on_the_oldest_system(), bundle / "bin/cuda_pool_test", "--gtest_list_tests")
     assert "Gpu/" in listed
-    script = "import tensorstow; assert tensorstow.plan('model.onnx', dims={'batch': 1}).optimal"
+    script = (
+        "import pytest, tensorstow; assert tensorstow.plan('model.onnx', dims={'batch': 1}).optimal"
+    )
     run(environment("python_abi3") / "bin/python", "-c", script, PYTHONPATH=f"{bundle}/python")

@@ -44,9 +44,8 @@ def bzlmod_flags():
         (modules / name).mkdir(exist_ok=True)
         (modules / name / "MODULE.bazel").write_text(f'module(name = "{name}")\n')
     with (modules / "platforms/MODULE.bazel").open("a") as module:
-        module.write(
-            'use_repo(use_extension("//host:extension.bzl", "host_platform"), "host_platform")'
-        )
+        module.write('host = use_extension("//host:extension.bzl", "host_platform")\n')
+        module.write('use_repo(host, "host_platform")\n')
     return [
         "--lockfile_mode=off",
         f"--registry={modules.as_uri()}",
