@@ -4,8 +4,10 @@
 #define TENSORSTOW_RUNTIME_TENSORSTOW_H_
 
 #include "tensorstow/runtime/c/base.h"
+#include "tensorstow/runtime/c/graph.h"
 #include "tensorstow/runtime/c/plan.h"
 #include "tensorstow/runtime/c/pool.h"
+#include "tensorstow/runtime/c/session.h"
 #include "tensorstow/runtime/c/stream.h"
 
 #endif  // TENSORSTOW_RUNTIME_TENSORSTOW_H_

@@ -36,10 +36,6 @@ ts_status Remember(ts_status code, std::string_view message) {
   return code;
 }
 
-uint64_t LimitOf(uint64_t budget) {
-  return budget == 0 ? Budget::kUnlimited : budget;
-}
-
 }  // namespace
 
 ts_status Fail(const absl::Status& status) noexcept {
@@ -108,8 +104,7 @@ ts_status ts_runtime_budget(ts_runtime* runtime, int device,
                             ts_budget* budget) {
   const auto read = [&]() -> absl::Status {
     ABSL_ASSIGN_OR_RETURN(auto opened, runtime->runtime->GetDevice(device));
-    const Budget& own = opened->budget();
-    *budget = {own.limit(), own.used(), own.peak()};
+    *budget = Describe(opened->budget());
     return absl::OkStatus();
   };
   return Call(read, runtime, budget);

@@ -65,6 +65,15 @@ absl::Status Give(absl::StatusOr<T>&& result, Out* out) {
   return absl::OkStatus();
 }
 
+// In options, zero means no limit.
+inline uint64_t LimitOf(uint64_t budget) {
+  return budget == 0 ? Budget::kUnlimited : budget;
+}
+
+inline ts_budget Describe(const Budget& budget) {
+  return {budget.limit(), budget.used(), budget.peak()};
+}
+
 inline const std::atomic<bool>* FlagOf(const ts_interrupt* interrupt) {
   return interrupt != nullptr ? &interrupt->raised : nullptr;
 }
