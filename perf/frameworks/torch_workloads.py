@@ -2,7 +2,7 @@
 
 import torch._dynamo  # noqa: F401  An optimizer imports it, which is no part of a step's memory.
 
-from perf.frameworks.torch_models import (
+from tools.gpu_check.torch_models import (
     bert_base,
     images,
     inference,

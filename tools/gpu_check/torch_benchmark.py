@@ -18,8 +18,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-
-from perf.frameworks import torch_models as models
+import torch_models as models
 
 SETTINGS = {"default": "", "expandable_segments": "expandable_segments:True", "tensorstow": ""}
 # The model, its batches of a given size, and the size that is timed.

@@ -403,7 +403,8 @@ TS_TORCH_ENTRY(tensorstow_install_cuda) {
                 "earlier");
     cuda_allocator = new CudaAllocator;
     native::allocator = cuda_allocator;
-    c10::SetAllocator(c10::kCUDA, cuda_allocator);
+    // torch.accelerator looks here, and later versions outbid priority zero.
+    c10::SetAllocator(c10::kCUDA, cuda_allocator, UINT8_MAX);
     InstallPinned();
   });
 }

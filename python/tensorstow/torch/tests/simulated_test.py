@@ -12,7 +12,7 @@ def preload():
 
 
 def test_what_the_gpu_check_tests(python, preload):
-    tests = str(Path(__file__).with_name("cuda_test.py"))
+    tests = "tools/gpu_check/torch_test.py"
     flags = ["-p", "no:cacheprovider", "--import-mode=importlib", "--capture=sys"]
     print(python("-m", "pytest", *flags, tests, LD_PRELOAD=preload))
 
