@@ -13,6 +13,7 @@
 #include "tensorstow/tools/replay_command.h"
 #include "tensorstow/tools/report.h"
 #include "tensorstow/tools/verify_command.h"
+#include "tensorstow/tools/weights_command.h"
 
 namespace tensorstow {
 namespace {
@@ -27,7 +28,7 @@ Exit Run(int argc, char** argv) {
   app.require_subcommand(0, 1);
   const std::vector<Command> commands = {
       AddPlanCommand(app), AddVerifyCommand(app), AddReplayCommand(app),
-      AddDoctorCommand(app)};
+      AddWeightsCommand(app), AddDoctorCommand(app)};
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

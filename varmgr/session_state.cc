@@ -85,7 +85,7 @@ absl::StatusOr<varmgr::Record> Session::State::Describe(
   const absl::StatusOr<uint64_t> size = ByteSize(descriptor);
   if (!size.ok()) return InFile(Named(name), size.status());
   return Record{.size = *size,
-                .name = std::string(name),
+                .spelling = {name.begin(), name.end()},
                 .kind = kind,
                 .descriptor = descriptor};
 }
@@ -93,7 +93,7 @@ absl::StatusOr<varmgr::Record> Session::State::Describe(
 absl::Status Session::State::GiveCharge(Record& record) const {
   if (record.charge != nullptr) return absl::OkStatus();
   record.charge = std::make_shared<varmgr::Charge>(ledger, record.kind);
-  return record.charge->Resize(record.name, record.size);
+  return record.charge->Resize(record.name(), record.size);
 }
 
 absl::Status Session::State::GiveMemory(Record& record, bool zero) {
@@ -102,7 +102,7 @@ absl::Status Session::State::GiveMemory(Record& record, bool zero) {
   if (record.size == 0) return absl::OkStatus();
   const absl::StatusOr<void*> data =
       record.memory->Allocate(record.size, VariableAlignment(record.kind));
-  if (!data.ok()) return InFile(Named(record.name), data.status());
+  if (!data.ok()) return InFile(Named(record.name()), data.status());
   record.data = *data;
   record.block = std::shared_ptr<void>(
       *data, [memory = record.memory, size = record.size](void* block) {
@@ -124,7 +124,7 @@ absl::Status Session::State::CheckAddresses(const Record& record,
     return absl::OkStatus();
   }
   return absl::ResourceExhaustedError(absl::StrCat(
-      "no logical address is left for the size of ", Named(record.name)));
+      "no logical address is left for the size of ", Named(record.name())));
 }
 
 absl::StatusOr<varmgr::GraphTable::Graph*> Session::State::GraphOf(

@@ -11,6 +11,7 @@
 #include <string_view>
 #include <utility>
 
+#include "absl/container/inlined_vector.h"
 #include "absl/status/status.h"
 #include "tensorstow/lazy_array/pin.h"
 #include "tensorstow/varmgr/descriptor.h"
@@ -26,9 +27,12 @@ class Charge;
 // What a handle points to. It never changes once a session shows it: a variable
 // that gets memory or a new form gets a new record.
 struct Record {
+  std::string_view name() const { return {spelling.data(), spelling.size()}; }
+
+  // A look-up reads these three, so they stand together.
   void* data = nullptr;
   uint64_t size = 0;
-  std::string name;
+  absl::InlinedVector<char, 64> spelling;
   uint64_t logical_address = 0;
   MemoryKind kind = MemoryKind::kHost;
   Descriptor descriptor;
@@ -62,7 +66,7 @@ class Variable {
   // The other calls need a handle that is not empty.
   explicit operator bool() const { return pin_.get() != nullptr; }
 
-  std::string_view name() const { return record().name; }
+  std::string_view name() const { return record().name(); }
   // The form of the stored bytes.
   const Descriptor& descriptor() const { return record().descriptor; }
   // The user's view: the form before any conversion.

@@ -31,6 +31,9 @@ class VariableIndex {
         const Slot& slot = table.slots[at & table.mask];
         const uint64_t seen = slot.hash.load(std::memory_order_acquire);
         if (seen == hash) [[likely]] {
+          const char* hint = slot.hint.load(std::memory_order_relaxed);
+          __builtin_prefetch(hint);
+          __builtin_prefetch(hint + 64);
           Variable found(Pin::Load(slot.variable));
           if (found && matches(found.record())) [[likely]]
             return found;
@@ -53,12 +56,18 @@ class VariableIndex {
 
   struct Slot {
     void Fill(uint64_t new_hash, Pinnable* new_variable) {
+      if (new_variable != nullptr) {
+        hint.store(static_cast<const char*>(new_variable->value.get()),
+                   std::memory_order_relaxed);
+      }
       variable.store(new_variable, std::memory_order_release);
       hash.store(new_hash, std::memory_order_release);
     }
 
     std::atomic<uint64_t> hash = 0;
     std::atomic<Pinnable*> variable = nullptr;
+    // The record, only for prefetching: its cache miss then overlaps the pin's.
+    std::atomic<const char*> hint = nullptr;
   };
   struct Table {
     uint64_t mask;

@@ -9,7 +9,7 @@ namespace {
 
 auto HasForm(std::string_view name, const Descriptor& stored) {
   return [name, &stored](const Record& record) {
-    return record.name == name && record.descriptor == stored;
+    return record.name() == name && record.descriptor == stored;
   };
 }
 
@@ -65,7 +65,7 @@ void VariableTable::Set(std::string_view name, const Copies& copies,
   }
   if (!copies.empty()) {
     current_.Set(absl::HashOf(name), copies.back(),
-                 [&](const Record& record) { return record.name == name; });
+                 [&](const Record& record) { return record.name() == name; });
   }
   for (const Variable& old : held) {
     if (std::ranges::count(copies, old) != 0) continue;

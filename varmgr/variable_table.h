@@ -47,7 +47,7 @@ class VariableTable {
 
   Variable Find(std::string_view name) const {
     return current_.Find(absl::HashOf(name), [&](const Record& record) {
-      return record.name == name;
+      return record.name() == name;
     });
   }
   Variable Find(std::string_view name, const Descriptor& stored) const;
