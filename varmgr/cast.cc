@@ -19,6 +19,7 @@ constexpr int64_t kGrainBytes = int64_t{2} << 20;
 
 constexpr uint32_t kMagnitude = 0x7fffffff;
 constexpr uint32_t kInfinity = 0x7f800000;
+constexpr uint32_t kQuietNan = 0x7fc00000;
 
 // Rounds to nearest even.
 constexpr uint32_t ShiftRounding(uint32_t bits, int shift) {
@@ -103,7 +104,12 @@ void CastEach(const std::byte* from, std::byte* to, int64_t count) {
   for (int64_t i = 0; i < count; ++i) {
     typename From::Bits in = 0;
     std::memcpy(&in, from + i * sizeof(in), sizeof(in));
-    const typename To::Bits out = To::Narrow(From::Widen(in));
+    uint32_t wide = From::Widen(in);
+    if (std::is_same_v<From, Bf16> && std::is_same_v<To, F16> &&
+        (wide & kMagnitude) > kInfinity) {
+      wide = (wide & ~kMagnitude) | kQuietNan;  // As ml_dtypes has it.
+    }
+    const typename To::Bits out = To::Narrow(wide);
     std::memcpy(to + i * sizeof(out), &out, sizeof(out));
   }
 }
