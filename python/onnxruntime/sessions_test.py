@@ -76,7 +76,7 @@ def test_install_keeps_the_callers_options(mobilenet, capfd):
     finally:
         tensorstow.onnxruntime.uninstall()
     held = tensorstow.stats().live_bytes
-    assert held - before > 3 * 0.9 * mobilenet.stat().st_size
+    assert held - before > 3 * 1280 * 1000 * 4  # Each packs the classifier's weights.
     assert sessions[0].get_session_options().intra_op_num_threads == 1
     sessions.append(onnxruntime.InferenceSession(mobilenet))
     assert tensorstow.stats().live_bytes == held
