@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <memory>
 #include <span>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -19,6 +20,7 @@
 // NOLINTNEXTLINE(readability-identifier-naming): the C API's name.
 struct ts_variable {
   tensorstow::Variable variable;
+  const std::string name{variable.name()};  // Ends in a zero.
 };
 
 namespace tensorstow::c_api {
@@ -200,7 +202,7 @@ ts_status ts_variable_describe(const ts_variable* variable,
                                ts_variable_info* info) {
   const auto describe = [&] {
     const Variable& from = variable->variable;
-    *info = {.name = from.record().name.c_str(),
+    *info = {.name = variable->name.c_str(),
              .name_size = from.name().size(),
              .stored = FromDescriptor(from.descriptor()),
              .original = FromDescriptor(from.original()),
