@@ -1,5 +1,6 @@
 """ONNX Runtime's sessions take their host memory from Tensorstow's pool."""
 
+import ctypes
 import functools
 from pathlib import Path
 from typing import Any
@@ -38,6 +39,8 @@ def _pooled_init(
     **kwargs: Any,
 ) -> None:
     _plain_init(self, path_or_bytes, session_options(sess_options), *args, **kwargs)
+    # Loading leaves the weights' first copies free in malloc's heap, where no tensor will go.
+    ctypes.CDLL(None).malloc_trim(0)
 
 
 def install() -> None:
