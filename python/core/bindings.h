@@ -15,6 +15,7 @@ struct RuntimeHandle {
 
 void BindRuntime(nb::module_& module);
 void BindPools(nb::module_& module);
+void BindSessions(nb::module_& module);
 void BindPlanning(nb::module_& module);
 void BindNumpyHandler(nb::module_& module);
 

@@ -40,8 +40,8 @@ void RunInterruptibly(const std::function<ts_status(const ts_interrupt*)>& call,
 
 // Shares a handle. Releasing one may wait for a device, so the GIL, which the
 // last owner must hold, is let go meanwhile.
-template <typename Handle>
-std::shared_ptr<Handle> Own(Handle* handle, void (*release)(Handle*)) {
+template <typename Handle, typename Release>
+std::shared_ptr<Handle> Own(Handle* handle, Release release) {
   return {handle, [release](Handle* owned) {
             Unlocked([&] {
               release(owned);

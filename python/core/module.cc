@@ -7,6 +7,7 @@ NB_MODULE(_core, module) {
   nanobind::set_leak_warnings(false);
   tensorstow::python::BindRuntime(module);
   tensorstow::python::BindPools(module);
+  tensorstow::python::BindSessions(module);
   tensorstow::python::BindPlanning(module);
   tensorstow::python::BindNumpyHandler(module);
 }

@@ -223,6 +223,7 @@ void BindPools(nb::module_& module) {
              Forward<ts_pool_stop_trace>(self, path.c_str());
            })
       .def("sleep", Forward<ts_pool_sleep, bool>)
+      .def("synchronize", Forward<ts_pool_synchronize>)
       .def("wake", Forward<ts_pool_wake>)
       .def("add_peer", Forward<ts_pool_add_peer, int>)
       .def("begin_capture", BeginCapture)

@@ -15,6 +15,8 @@ from ._core import Block, Stream
 from ._paths import get_include, get_library_dir
 from ._pool import Pool, Stats
 from ._runtime import Budget, Runtime, default_runtime
+from ._session import Checkpoint, Session
+from ._variable import Form, Variable
 
 if TYPE_CHECKING:
     from . import cupy as cupy
@@ -38,14 +40,18 @@ __all__ = [
     "ArrayPlan",
     "Block",
     "Budget",
+    "Checkpoint",
     "DoesNotFitError",
     "FilePlan",
+    "Form",
     "Placement",
     "Plan",
     "Pool",
     "Runtime",
+    "Session",
     "Stats",
     "Stream",
+    "Variable",
     "__version__",
     "budget",
     "convert_snapshot",

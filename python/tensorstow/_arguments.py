@@ -19,11 +19,22 @@ _MEMORIES = get_args(Memory)  # In the order of ts_memory.
 
 def to_bytes(size: Size) -> int:
     if isinstance(size, str):
-        return _core.parse_size(size.replace("\0", "?"))
+        return _core.parse_size(to_text(size))
     count = operator.index(size)
     if not 0 <= count < 2**63:
         raise ValueError(f"{count} is not a size from 0 to 2**63 - 1")
     return count
+
+
+def to_limit(budget: Size | None) -> int:
+    """For options in which zero means no limit. One byte holds nothing either."""
+    return 0 if budget is None else max(to_bytes(budget), 1)
+
+
+def to_text(text: str) -> str:
+    if "\0" in text:
+        raise ValueError(f"{text!r} has a null character")
+    return text
 
 
 def to_device(device: DeviceName) -> int:
@@ -52,7 +63,4 @@ def to_stream(stream: Any) -> int:
 
 
 def to_path(path: FilePath) -> bytes:
-    encoded = os.fsencode(path)
-    if b"\0" in encoded:
-        raise ValueError(f"{path!r} has a null character")
-    return encoded
+    return os.fsencode(to_text(os.fsdecode(path)))

@@ -19,7 +19,7 @@ def run(name: str, inputs: list[FilePath], flags: list[str]) -> dict[str, Any]:
     for path in inputs:
         Path(path).stat()
     done = subprocess.run(
-        [COMMAND, name, "--json", *flags, "--", *map(os.fspath, inputs)],
+        [COMMAND, name, "--json", *flags, "--", *inputs],
         stdin=subprocess.DEVNULL,
         capture_output=True,
         check=False,

@@ -13,17 +13,22 @@ from ._arguments import (
     Size,
     to_bytes,
     to_device,
+    to_limit,
     to_memory,
 )
 from ._pool import Pool, Stats
 
 
 class Budget(NamedTuple):
-    """The bytes that all of a device's pools have reserved. No limit is None."""
+    """The bytes that a device's pools, or a session's variables, hold. No limit is None."""
 
     limit: int | None
     used: int
     peak: int
+
+    @classmethod
+    def _of(cls, limit: int, used: int, peak: int) -> "Budget":
+        return cls(None if limit == UNLIMITED else limit, used, peak)
 
 
 class Runtime:
@@ -40,11 +45,7 @@ class Runtime:
         device_budget: Size | None = None,
         simulated_devices: int = 0,
     ) -> None:
-        # To the C API zero means no limit, and one byte holds nothing either.
-        host, device = (
-            0 if budget is None else max(to_bytes(budget), 1)
-            for budget in (host_budget, device_budget)
-        )
+        host, device = to_limit(host_budget), to_limit(device_budget)
         self._handle = _core.create_runtime(host, device, simulated_devices)
 
     def device_count(self) -> int:
@@ -53,8 +54,7 @@ class Runtime:
 
     def budget(self, device: DeviceName = "cpu") -> Budget:
         """A device's limit, and how much of it is spent."""
-        limit, used, peak = self._handle.budget(to_device(device))
-        return Budget(None if limit == UNLIMITED else limit, used, peak)
+        return Budget._of(*self._handle.budget(to_device(device)))
 
     def set_budget(self, limit: Size | None, device: DeviceName = "cpu") -> None:
         """Gives back free memory as needed, and raises MemoryError if more stays in use."""

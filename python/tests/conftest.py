@@ -9,7 +9,7 @@ import pytest
 Done = subprocess.CompletedProcess[str]
 
 
-@pytest.fixture
+@pytest.fixture  # type: ignore[untyped-decorator]
 def python(tmp_path: Path) -> Callable[..., Done]:
     """Runs another interpreter in the test's folder. `code` becomes script.py there."""
 

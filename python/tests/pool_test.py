@@ -37,7 +37,7 @@ def test_pools_share_a_budget():
     block = runtime.pool().allocate(10 * MIB)
     other = runtime.create_pool()
     assert other.largest_allocation() == 6 * MIB
-    with pytest.raises(MemoryError, match="16 MiB|16.0+ MiB"):
+    with pytest.raises(MemoryError, match="budget of 16"):
         other.allocate(10 * MIB)
     with pytest.raises(MemoryError):
         runtime.set_budget("1MiB")
