@@ -1,5 +1,7 @@
 import ctypes
 import gc
+import json
+import signal
 import weakref
 
 import numpy as np
@@ -163,3 +165,18 @@ def test_views_and_bound_arrays_may_be_live_at_exit(python):
         views = np.from_dlpack(session.bind("a", np.ones(9))), session.put("b", np.ones(9))
         """
     )
+
+
+def test_a_signal_ends_a_load_that_is_under_way(tmp_path):
+    size = 2 << 30
+    header = json.dumps({"w": {"dtype": "U8", "shape": [size], "data_offsets": [0, size]}}).encode()
+    with (tmp_path / "w.safetensors").open("wb") as file:
+        file.write(len(header).to_bytes(8, "little") + header)
+        file.truncate(file.tell() + size)
+    session = tensorstow.Session(runtime=tensorstow.Runtime())
+    previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt):
+        signal.setitimer(signal.ITIMER_REAL, 0.005)
+        session.load(tmp_path / "w.safetensors")
+    signal.signal(signal.SIGALRM, previous)
+    assert len(session) == 0
