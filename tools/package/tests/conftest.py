@@ -30,7 +30,7 @@ def on_the_oldest_system() -> list[str | Path]:
     return [glibc / "ld-linux-x86-64.so.2", "--inhibit-cache", "--library-path", path]
 
 
-@pytest.fixture(autouse=True)
+@pytest.fixture(autouse=True)  # type: ignore[untyped-decorator]
 def outside_the_checkout(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.chdir(tmp_path)
     shutil.copy(ROOT / "reuse/onnx/testdata/mobilenet_v2.onnx", "model.onnx")
