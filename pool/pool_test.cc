@@ -1,5 +1,7 @@
 #include "tensorstow/pool/pool.h"
 
+#include <sys/mman.h>
+
 #include <atomic>
 #include <cstring>
 #include <latch>
@@ -54,6 +56,53 @@ TEST(PoolTest, RefusesDoubleInteriorAndForeignFrees) {
     EXPECT_THAT(pool.Free(block), FailsWith("already free"));
   }
   pool.CheckInvariants();
+}
+
+TEST(PoolTest, FreeIfLiveTakesOnlyItsOwnWhateverTheHint) {
+  Pool pool;
+  Pool other;
+  pool.StartTrace();
+  for (const bool recording : {true, false}) {
+    for (const size_t size : {size_t{200}, 3 * kMiB}) {
+      for (const size_t hint : {size_t{0}, size_t{1}, size, 9 * kMiB}) {
+        void* block = *pool.Allocate(size);
+        EXPECT_FALSE(other.FreeIfLive(block, hint));
+        EXPECT_TRUE(pool.FreeIfLive(block, hint));
+        EXPECT_FALSE(pool.FreeIfLive(block, hint));
+      }
+    }
+    EXPECT_FALSE(pool.FreeIfLive(nullptr, 0));
+    const auto trace = pool.StopTrace();
+    EXPECT_EQ(trace.size(), recording ? 8 : 0);
+    for (const auto& block : trace) EXPECT_EQ(block.upper, block.lower + 1);
+  }
+  EXPECT_EQ(pool.Stats().live_bytes, 0);
+}
+
+TEST(PoolTest, AllocateZeroedClearsUsedMemory) {
+  // Dropping a shared page does not clear it.
+  const size_t region_size = 40 * kMiB;
+  void* region = mmap(nullptr, region_size, PROT_READ | PROT_WRITE,
+                      MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  {
+    Pool paged;
+    Pool fixed({.backing = FixedRegionsOnly()});
+    ASSERT_OK(fixed.AddRegion(region, region_size));
+    for (Pool* pool : {&paged, &fixed}) {
+      for (const size_t size : {size_t{100}, kMiB + 1, 35 * kMiB + 1}) {
+        for (int round = 0; round < 2; ++round) {
+          char* block = static_cast<char*>(pool->AllocateZeroed(size).value());
+          EXPECT_TRUE(block[0] == 0 &&
+                      std::memcmp(block, block + 1, size - 1) == 0);
+          std::memset(block, 1, size);
+          ASSERT_OK(pool->Free(block, size));
+        }
+      }
+    }
+    EXPECT_THAT(paged.AllocateZeroed(SIZE_MAX), FailsWith("out of memory"));
+    EXPECT_THAT(Pool(Device(nullptr)).AllocateZeroed(1), FailsWith("CPU"));
+  }
+  munmap(region, region_size);
 }
 
 TEST(PoolTest, TheWholeBudgetIsOneBlockAfterAnyHistory) {

@@ -63,6 +63,10 @@ class Session(MutableMapping[str, Variable]):
             (lambda: None) if self._device == HOST else runtime.pool(device)._handle.synchronize
         )
 
+    # A mapping's would compare handles, which are new at each look-up.
+    __eq__ = object.__eq__
+    __hash__ = object.__hash__
+
     def close(self) -> None:
         self._close()
 

@@ -88,7 +88,7 @@ def test_a_variable_on_a_gpu():
 def test_a_session_is_a_mapping_with_a_budget():
     session = tensorstow.Session(budget="1MiB")
     session["b"] = session["a"] = np.ones(1000)
-    assert list(session) == ["a", "b"] and "c" not in session
+    assert list(session) == ["a", "b"] and "c" not in session and session in {session}
     with pytest.raises(MemoryError):
         session.assign("c", "U8", [1 << 20])
     with pytest.raises(ValueError, match="type or shape"):
