@@ -38,6 +38,8 @@ class Device {
   // Null on the host.
   const std::shared_ptr<CudaDevice>& cuda() const { return cuda_; }
   Budget& budget() const { return *budget_; }
+  // For memory from elsewhere that should count too.
+  const std::shared_ptr<Budget>& shared_budget() const { return budget_; }
   // Gives back free memory as needed, and fails if more stays in use.
   absl::Status SetBudget(uint64_t limit) const;
 
