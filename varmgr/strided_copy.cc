@@ -1,5 +1,7 @@
 #include "tensorstow/varmgr/strided_copy.h"
 
+#include <emmintrin.h>
+
 #include <algorithm>
 #include <array>
 #include <cstring>
@@ -16,9 +18,12 @@ namespace {
 constexpr int64_t kGrainBytes = int64_t{1} << 20;
 constexpr int64_t kLineBytes = 64;
 // A tile is read in runs and written in runs, through a buffer in the cache.
-constexpr int64_t kTileBytes = int64_t{64} << 10;
-constexpr int64_t kWriteRunBytes = 512;
+constexpr int64_t kTileBytes = int64_t{128} << 10;
+constexpr int64_t kWriteRunBytes = 1024;
 constexpr int64_t kMaxTileColumns = kTileBytes / kWriteRunBytes;
+// Few runs cannot crowd each other out of the cache, and need no buffer.
+constexpr int64_t kMaxDirectColumns = 9;
+constexpr int64_t kPrefetchRows = 16;
 
 // Drops axes of one element, and joins those that continue each other. The
 // result is in the order of the destination, outermost first.
@@ -147,26 +152,31 @@ template <typename T>
   for (int i = 0; i < kSide; ++i) std::memcpy(to + i * to_pitch, &rows[i], 16);
 }
 
+// The last square of a row or a column overlaps the one before it.
 template <typename T>
 void TransposeSquares(Tile tile, int64_t unit) {
   constexpr int64_t kSize = sizeof(T);
   constexpr int64_t kSide = 16 / kSize;
-  const auto [from, from_pitch, to, to_pitch, all_rows, all_columns] = tile;
-  const int64_t rows = all_rows / kSide * kSide;
-  const int64_t columns = all_columns / kSide * kSide;
-  for (int64_t row = 0; row < rows && columns != 0; row += kSide) {
-    for (int64_t column = 0; column < columns; column += kSide) {
+  const auto [from, from_pitch, to, to_pitch, rows, columns] = tile;
+  if (rows < kSide || columns < kSide) return TransposeEach<kSize>(tile, unit);
+  // The processor foresees a few long runs, but not many short ones.
+  const bool prefetch = rows > kPrefetchRows && columns * kSize >= kLineBytes;
+  for (int64_t band = 0; band < rows; band += kSide) {
+    const int64_t row = std::min(band, rows - kSide);
+    for (int64_t i = 0; prefetch && i < kSide; ++i) {
+      const uintptr_t ahead = reinterpret_cast<uintptr_t>(from) +
+                              (row + i + kPrefetchRows) * from_pitch;
+      for (int64_t at = 0; at < columns * kSize + kLineBytes - 1;
+           at += kLineBytes) {
+        __builtin_prefetch(reinterpret_cast<void*>(ahead + at), 0, 2);
+      }
+    }
+    for (int64_t square = 0; square < columns; square += kSide) {
+      const int64_t column = std::min(square, columns - kSide);
       TransposeSquare<T>(from + row * from_pitch + column * kSize, from_pitch,
                          to + column * to_pitch + row * kSize, to_pitch);
     }
   }
-  TransposeEach<kSize>(
-      {from + columns * kSize, from_pitch, to + columns * to_pitch, to_pitch,
-       rows, all_columns - columns},
-      unit);
-  TransposeEach<kSize>({from + rows * from_pitch, from_pitch, to + rows * kSize,
-                        to_pitch, all_rows - rows, all_columns},
-                       unit);
 }
 
 using TileKernel = void (*)(Tile, int64_t unit);
@@ -192,6 +202,21 @@ TileKernel KernelFor(int64_t unit) {
   }
 }
 
+// Writes whole lines past the cache, which spares reading them first.
+void Stream(std::byte* to, const std::byte* from, int64_t size) {
+  int64_t at =
+      std::min<int64_t>(size, -reinterpret_cast<uintptr_t>(to) % kLineBytes);
+  if (at != 0) std::memcpy(to, from, at);
+  for (; at + kLineBytes <= size; at += kLineBytes) {
+    for (int i = 0; i < kLineBytes; i += 16) {
+      _mm_stream_si128(
+          reinterpret_cast<__m128i*>(to + at + i),
+          _mm_loadu_si128(reinterpret_cast<const __m128i*>(from + at + i)));
+    }
+  }
+  if (at != size) std::memcpy(to + at, from + at, size - at);
+}
+
 // Rows that lie a power of two apart share a set of the cache, so a tile whose
 // destination is scattered is put together elsewhere first.
 void TransposeBuffered(TileKernel kernel, Tile tile, int64_t unit) {
@@ -204,8 +229,9 @@ void TransposeBuffered(TileKernel kernel, Tile tile, int64_t unit) {
           tile.columns},
          unit);
   for (int64_t column = 0; column < tile.columns; ++column) {
-    std::memcpy(tile.to + column * tile.to_pitch, &buffer[column * pitch], run);
+    Stream(tile.to + column * tile.to_pitch, &buffer[column * pitch], run);
   }
+  _mm_sfence();
 }
 
 // The source is contiguous along `across`, and the destination along `down`.
@@ -215,8 +241,9 @@ void Transpose(const std::byte* from, std::byte* to, int64_t unit,
   const int64_t rows =
       std::min(down.extent, units / std::min(across.extent, kMaxTileColumns));
   const int64_t columns = std::min(across.extent, units / rows);
-  const bool buffered =
-      across.to_stride > rows * unit && columns <= kMaxTileColumns;
+  const bool buffered = rows * unit > 4 * kLineBytes &&
+                        columns > kMaxDirectColumns &&
+                        columns <= kMaxTileColumns;
   const size_t first = outer.size();
   outer.push_back({(across.extent + columns - 1) / columns, columns * unit,
                    columns * across.to_stride});
