@@ -163,6 +163,15 @@ TEST(Import, NamesTheFaultsOfAGraph) {
   EXPECT_THAT(Y(kSum, {"a=-1"}), HasSubstr("is not NAME=N"));
 }
 
+TEST(Import, RefusesAnEmptyListWhereOneNumberIsNeeded) {
+  for (const char* node :
+       {"OneHot(x, none, x)", "Range(none, none, none)", "HannWindow(none)"}) {
+    EXPECT_THAT(Y(absl::StrCat("g (int64[2] x, float s) => (float y) {",
+                               "none = Shape(s)  [it] y = ", node, "}")),
+                HasSubstr("node 'it'"));
+  }
+}
+
 TEST(Import, RefusesAFileCutAnywhere) {
   ASSERT_OK_AND_ASSIGN(const std::string bytes,
                        ReadFile("reuse/onnx/testdata/mobilenet_v2.onnx"));

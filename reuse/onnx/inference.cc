@@ -79,6 +79,8 @@ class Context : public onnx::InferenceContext {
     if (!(largest_ ? input.values.has_value() : input.ExactValues())) {
       return nullptr;
     }
+    // OneHot's inference reads the depth before it checks that there is one.
+    if (op_.type == "OneHot" && input.values->empty()) return nullptr;
     if (!data_[index]) data_[index] = WriteTensor(input);
     // Runtimes take a list of one where Range is defined for a scalar.
     if (op_.type == "Range" && input.values->size() == 1)
