@@ -4,11 +4,13 @@
 #define TENSORSTOW_LAZY_ARRAY_LAZY_ARRAY_SUBJECT_H_
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <cstring>
 #include <map>
 #include <memory>
 #include <mutex>
+#include <thread>
 #include <vector>
 
 #include "absl/status/status_macros.h"
@@ -53,6 +55,8 @@ class LazyArraySubject : public StressSubject {
   }
   absl::Status Disturb(Program& program) override {
     if (program.Below(4) == 0) array_.Clear();
+    Contend(program);
+    if (overlapped_) return absl::InternalError("a slot had two factories");
     int64_t previous = -1;
     bool right = true;
     array_.ForEach([&](int64_t index, const Element& element) {
@@ -83,6 +87,22 @@ class LazyArraySubject : public StressSubject {
   };
   using Ref = LazyArray<Element>::Ref;
 
+  // Threads race to fill a few slots, with factories that ask for those slots
+  // in turn. Any call may be refused, but none may hang.
+  void Contend(Program& program) {
+    const size_t slot = program.Below(filling_.size());
+    if (program.Below(2) == 0) contended_.Erase(slot);
+    if (program.Below(16) == 0) contended_.Clear();
+    const auto factory = [&] {
+      if (filling_[slot].exchange(true)) overlapped_ = true;
+      std::this_thread::yield();
+      if (program.Below(2) == 1) Contend(program);
+      filling_[slot] = false;
+      return faults_.Next() ? nullptr : std::make_unique<int>();
+    };
+    contended_.GetOrCreate(slot, factory).IgnoreError();
+  }
+
   // Distinct, and spread over trees of several heights.
   static int64_t IndexOf(int64_t n) { return n << (n % 3 * 20); }
   bool ToggleErase() { return frees_++ % 2 == 0; }
@@ -92,6 +112,9 @@ class LazyArraySubject : public StressSubject {
   std::atomic<int64_t> frees_ = 0;
   std::atomic<int64_t> alive_ = 0;
   LazyArray<Element> array_;
+  LazyArray<int> contended_;
+  std::array<std::atomic<bool>, 3> filling_ = {};
+  std::atomic<bool> overlapped_ = false;
   std::mutex mutex_;
   std::map<void*, Ref> held_;
 };

@@ -4,6 +4,7 @@
 
 #include <fuzzer/FuzzedDataProvider.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <set>
 #include <span>
@@ -47,6 +48,9 @@ void CountReferences(const KernelGraph& graph, Chooser choose) {
   const auto free = [&](std::span<const int> list) {
     for (const int block : list) ABSL_CHECK_EQ(held.erase(block), 1);
   };
+  const auto usable = [&](int t) {
+    return blocks[t] < 0 || held.contains(blocks[t]);
+  };
   RefCountRun run(counted);
   const size_t count = graph.kernels.size();
   for (const size_t length : {size_t(choose(count + 1)), count}) {
@@ -56,10 +60,11 @@ void CountReferences(const KernelGraph& graph, Chooser choose) {
       allocate(run.Start(k).value());
       const Kernel& kernel = graph.kernels[k];
       for (auto* list : {&kernel.inputs, &kernel.outputs, &kernel.workspaces}) {
-        for (const int t : *list)
-          ABSL_CHECK(blocks[t] < 0 || held.contains(blocks[t]));
+        ABSL_CHECK(std::ranges::all_of(*list, usable));
       }
       free(run.Finish(k).value());
+      for (const int t : kernel.outputs)
+        ABSL_CHECK(!graph.tensors[t].until_end || usable(t));
       ABSL_CHECK(!run.Start(k).ok());
     }
     free(run.EndStep());
@@ -67,16 +72,17 @@ void CountReferences(const KernelGraph& graph, Chooser choose) {
   }
 }
 
-// A bound plan touches no memory, so any aligned address serves.
-char* Base(int64_t index) { return reinterpret_cast<char*>((index + 1) << 32); }
-
 void Bind(const KernelGraph& graph, const GraphPlan& plan) {
+  // A bound plan touches no memory, so any aligned address serves.
+  const auto base = [&](int64_t index) {
+    return reinterpret_cast<char*>(graph.Aligned((index + 1) << 32));
+  };
   const int count = plan.chunks.size();
   std::vector<void*> chunks(count);
-  for (int c = 0; c < count; ++c) chunks[c] = Base(c);
+  for (int c = 0; c < count; ++c) chunks[c] = base(c);
   BoundPlan bound = BoundPlan::Create(graph, plan, chunks).value();
   for (int t = 0; t < graph.tensors.size(); ++t) {
-    ABSL_CHECK_EQ(bound.Bind(t, Base(count + t)).ok(),
+    ABSL_CHECK_EQ(bound.Bind(t, base(count + t)).ok(),
                   graph.tensors[t].space != TensorSpace::kArena);
   }
   for (int k = 0; k < graph.kernels.size(); ++k) {
@@ -84,7 +90,7 @@ void Bind(const KernelGraph& graph, const GraphPlan& plan) {
     for (int i = 0; i < outputs.size(); ++i) {
       const TensorPlace& place = plan.places[outputs[i]];
       const void* planned =
-          Base(place.within < 0 ? place.chunk : count + place.within) +
+          base(place.within < 0 ? place.chunk : count + place.within) +
           place.offset;
       ABSL_CHECK(graph.tensors[outputs[i]].size == 0 ||
                  bound.Output(k, i) == planned);
