@@ -27,7 +27,7 @@ class Exit:
 
     @property
     def cause(self) -> str:
-        for pattern in (r"Check failed.*", r"runtime error: .*", r"SUMMARY: .*"):
+        for pattern in (r"Check failed.*", r"runtime error: .*", r"what\(\): .*", r"SUMMARY: .*"):
             if match := re.search(pattern, self.log):
                 return match[0][:300]
         return "it ended with no report"

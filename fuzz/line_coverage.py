@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 from collections import defaultdict
+from contextlib import suppress
 from pathlib import Path
 
 from fuzz import workspace
@@ -78,6 +79,15 @@ def run(target: Target, command: list[str | Path], scratch: Path) -> None:
         raise FuzzError(f"{target.label} failed:\n{(result.stdout + result.stderr)[-2000:]}")
 
 
+def snapshot(corpus: Path, folder: Path) -> list[Path]:
+    """Copies the inputs, which a running campaign may remove at any time."""
+    folder.mkdir(parents=True)
+    for path in corpus.glob("*"):
+        with suppress(FileNotFoundError):
+            shutil.copy(path, folder)
+    return list(folder.iterdir())
+
+
 def report(patterns: list[str], state: Path, scratch: Path) -> str:
     fuzzers, tests = workspace.fuzzers(patterns), workspace.stress_tests(patterns)
     if not fuzzers + tests:
@@ -86,7 +96,8 @@ def report(patterns: list[str], state: Path, scratch: Path) -> str:
     programs = workspace.build(fuzzers + tests, "cov", *FLAGS)
     sources_root = workspace.bazel("info", "--config=cov", *FLAGS, "execution_root").strip()
     for target in fuzzers:
-        inputs = [*target.seeds().iterdir(), *(state / target.path).glob("corpus/*")]
+        kept = snapshot(state / target.path / "corpus", scratch / target.path)
+        inputs = [*target.seeds().iterdir(), *kept]
         print(f"{target.label}: {len(inputs)} inputs", flush=True)
         for start in range(0, len(inputs), BATCH):
             run(target, [programs[target], *inputs[start : start + BATCH]], scratch)

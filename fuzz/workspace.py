@@ -1,5 +1,6 @@
 """Finds and builds the fuzz targets and the stress tests, through Bazel."""
 
+import re
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
@@ -51,8 +52,15 @@ def fuzzers(patterns: list[str]) -> list[Target]:
 
 def stress_tests(patterns: list[str]) -> list[Target]:
     """The tests that plug a component into the harness."""
-    tests = f"attr(generator_function, '^ts_test$', {union(patterns)}) - //fuzz:all"
-    return query(f"let tests = {tests} in $tests ^ rdeps($tests, //fuzz:stress)")
+    # Not rdeps, which loads the tests' implicit dependencies, and would download one of them.
+    users: set[Target] = set()
+    found = {Target("//fuzz:stress")}
+    while not found <= users:
+        users |= found
+        labels = "|".join(re.escape(user.label) for user in users)
+        found = set(query(f"attr(deps, '({labels})[],]', //...)"))
+    tests = query(f"attr(generator_function, '^ts_test$', {union(patterns)}) - //fuzz:all")
+    return [test for test in tests if test in users]
 
 
 def build(targets: list[Target], config: str, *flags: str) -> dict[Target, Path]:
