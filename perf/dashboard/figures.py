@@ -49,6 +49,8 @@ TOPICS = {
     "Planner": "Our time is that of the whole process. The peers' leaves out starting and reading. "
     "The gap is to the peak of live bytes.",
     "ONNX": "The arena of each model, beside ONNX Runtime's memory pattern.",
-    "Weights": "A checkpoint loaded into host memory, from a warm page cache.",
+    "Weights": "A safetensors checkpoint loaded into host memory, beside the safetensors package "
+    "and plain parallel reads.",
+    "Frameworks": "Whole steps of real programs, with each allocator in turn.",
     "Instructions": "Counted by Callgrind, so the same on every run.",
 }

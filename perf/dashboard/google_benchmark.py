@@ -17,6 +17,7 @@ SUBJECTS = [
     (r"^FillAMap/Pool", "FillAMap", OURS),
     (r"^FillAMap/ScalablePool", "FillAMap", "oneTBB's pool"),
     (r"^FillAMap/SystemPool", "FillAMap", "malloc"),
+    (r"^MutexAndMap", "ByName", "mutex and unordered_map"),
     (r"^MallocAsyncPair/(\w+/\d+)", r"Pair/\1/1", "cuMemAllocAsync"),
     (r"^SegmentGrowth/(\w+)/", r"Growth/\1/2/", "expandable segments"),
 ]

@@ -19,6 +19,7 @@ from perf.placement import compare, instances
 COMMAND = "//tools:tensorstow"
 ALLOCATORS = "//perf/allocators:allocators_benchmark"
 QUICK_FILES = 2
+CHECKPOINT_BYTES = 2 << 30
 
 PAIR = Metric("mean of a pair", "ns", "ratio")
 WASTE = Metric("waste", "%", "count")
@@ -38,6 +39,11 @@ ALLOCATOR_COUNTERS = {
 REPLAY_COUNTS = {
     "moved_bytes": Metric("moved", "B", "count"),
     "driver_calls": Metric("memory calls", "", "count"),
+}
+FRAMEWORK_FIGURES = {
+    "step_seconds": Metric("time of a step", "s", "ratio"),
+    "peak_rss_bytes": Metric("peak resident", "B", "none"),
+    "faults_per_step": Metric("page faults in a step", "", "none"),
 }
 TORCH_COLUMNS = {"torch_default": "PyTorch", "torch_expandable": "PyTorch, expandable segments"}
 
@@ -86,6 +92,10 @@ def percent_over(value: float, base: float) -> float:
     return 100 * (value / base - 1)
 
 
+def subject_of(name: str) -> str:
+    return OURS if name == "tensorstow" else name
+
+
 def size_name(size: int) -> str:
     step = min((size.bit_length() - 1) // 10, 2)
     return f"{size >> 10 * step} {('B', 'KiB', 'MiB')[step]}"
@@ -100,7 +110,7 @@ def allocators(setting: Setting) -> Iterator[Figure]:
         arguments.append(f"--benchmark_filter=^({cases})/")
     for name, nanoseconds, run in google_benchmark.runs(setting.benchmark(ALLOCATORS, *arguments)):
         work, *where, subject = name.split("/")
-        subject = OURS if subject == "tensorstow" else subject
+        subject = subject_of(subject)
         values = {metric: run[key] for key, metric in ALLOCATOR_COUNTERS.items() if key in run}
         topic, case, at = "Workloads", where[0], {}
         if work == "touched":
@@ -169,6 +179,35 @@ def onnx(setting: Setting) -> Iterator[Figure]:
             yield figure(ARENA, "ONNX Runtime", int(pattern), "recorded")
 
 
+def weights(setting: Setting) -> Iterator[Figure]:
+    report = setting.scratch / "report.json"
+    flags = ["--cache=warm", "--runs=3"] if setting.quick else []
+    try:
+        output(checkout.ROOT / "perf/weights/run", "load", f"--output={report}", *flags)
+    except DashboardError:
+        # It also fails if it misses its targets, which is no reason to lose the figures.
+        if not report.exists():
+            raise
+    for cache, rows in json.loads(report.read_text()).items():
+        # A cold cache measures the disk.
+        metric = Metric("bandwidth", "GB/s", "ratio" if cache == "warm" else "none", True)
+        for name, seconds in rows.items():
+            bandwidth = CHECKPOINT_BYTES / seconds / 1e9
+            yield Figure("Weights", f"2 GiB, {cache} cache", metric, subject_of(name), bandwidth)
+
+
+def frameworks(setting: Setting) -> Iterator[Figure]:
+    folder = checkout.ROOT / "perf/frameworks"
+    for file in [] if setting.quick else sorted(folder.glob("*_workloads.py")):
+        name = file.stem.removesuffix("_workloads")
+        packages = "python" if name == "numpy" else name
+        for line in output(folder / "run", packages, file, "--json").splitlines():
+            row = json.loads(line)
+            case, subject = f"{name}: {row['workload']}", subject_of(row["allocator"])
+            for key, metric in FRAMEWORK_FIGURES.items():
+                yield Figure("Frameworks", case, metric, subject, row[key])
+
+
 def instructions(setting: Setting) -> Iterator[Figure]:
     def count(function: str, *command: str | Path) -> int:
         profile = setting.scratch / "callgrind.out"
@@ -207,6 +246,7 @@ def component(label: str, setting: Setting) -> Iterator[Figure]:
 
 def all_parts() -> dict[str, Callable[[Setting], Iterator[Figure]]]:
     """Those above, and one for each other ts_benchmark in the workspace."""
-    named = {part.__name__: part for part in (instructions, waste, allocators, planner, onnx)}
+    own = (instructions, waste, allocators, planner, onnx, weights, frameworks)
+    named = {part.__name__: part for part in own}
     labels = [label for label in checkout.benchmark_labels() if label != ALLOCATORS]
     return {**named, **{label: partial(component, label) for label in labels}}
