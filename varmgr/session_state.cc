@@ -84,8 +84,8 @@ absl::StatusOr<varmgr::Record> Session::State::Describe(
   }
   const absl::StatusOr<uint64_t> size = ByteSize(descriptor);
   if (!size.ok()) return InFile(Named(name), size.status());
-  return Record{.size = *size,
-                .spelling = {name.begin(), name.end()},
+  return Record{.spelling = {name.begin(), name.end()},
+                .size = *size,
                 .kind = kind,
                 .descriptor = descriptor};
 }

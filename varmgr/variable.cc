@@ -46,6 +46,7 @@ Variable::Variable(varmgr::Record record) {
   auto* pinnable = new Pinnable;
   pin_ = Pin::Adopt(pinnable);
   pinnable->value = std::make_shared<varmgr::Record>(std::move(record));
+  record_ = &varmgr::RecordOf(*pinnable);
 }
 
 absl::Status Variable::CheckRange(uint64_t offset, uint64_t length) const {

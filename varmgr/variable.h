@@ -26,13 +26,13 @@ class Charge;
 
 // What a handle points to. It never changes once a session shows it: a variable
 // that gets memory or a new form gets a new record.
-struct Record {
+struct alignas(64) Record {
   std::string_view name() const { return {spelling.data(), spelling.size()}; }
 
-  // A look-up reads these three, so they stand together.
+  // A look-up by name reads these two, most often in one cache line.
   void* data = nullptr;
-  uint64_t size = 0;
   absl::InlinedVector<char, 64> spelling;
+  uint64_t size = 0;
   uint64_t logical_address = 0;
   MemoryKind kind = MemoryKind::kHost;
   Descriptor descriptor;
@@ -61,7 +61,8 @@ class Variable {
  public:
   Variable() = default;
   explicit Variable(varmgr::Record record);
-  explicit Variable(Pin pin) : pin_(std::move(pin)) {}
+  Variable(Pin pin, const varmgr::Record* record)
+      : pin_(std::move(pin)), record_(record) {}
 
   // The other calls need a handle that is not empty.
   explicit operator bool() const { return pin_.get() != nullptr; }
@@ -110,11 +111,12 @@ class Variable {
   }
 
   // For varmgr's own use.
-  const varmgr::Record& record() const { return varmgr::RecordOf(*pin_.get()); }
+  const varmgr::Record& record() const { return *record_; }
   const Pin& pin() const { return pin_; }
 
  private:
   Pin pin_;
+  const varmgr::Record* record_ = nullptr;  // What the pin owns.
 };
 
 }  // namespace tensorstow

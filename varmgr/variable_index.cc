@@ -12,7 +12,7 @@ void VariableIndex::Set(uint64_t hash, const Variable& variable,
     const bool empty = slot.hash == 0;
     if (empty || (slot.hash == hash && matches(RecordOf(*slot.variable)))) {
       size_ += empty;
-      return slot.Fill(hash, variable.pin().get());
+      return Fill(slot, hash, variable.pin().get());
     }
   }
 }
@@ -29,12 +29,22 @@ void VariableIndex::Erase(uint64_t hash, const Variable& variable) {
     const bool probes_past_hole =
         ((at - slots[at].hash) & mask) >= ((at - hole) & mask);
     if (!probes_past_hole) continue;
-    slots[hole].Fill(slots[at].hash, slots[at].variable);
-    ++moves_;
+    Fill(slots[hole], slots[at].hash, slots[at].variable);
     hole = at;
   }
-  slots[hole].Fill(0, nullptr);
+  Fill(slots[hole], 0, nullptr);
   --size_;
+}
+
+void VariableIndex::Fill(Slot& slot, uint64_t hash, Pinnable* variable) {
+  constexpr auto kRelease = std::memory_order_release;
+  const uint64_t version = version_.load(std::memory_order_relaxed);
+  version_.store(version + 1, kRelease);
+  slot.record.store(variable == nullptr ? nullptr : &RecordOf(*variable),
+                    kRelease);
+  slot.variable.store(variable, kRelease);
+  slot.hash.store(hash, kRelease);
+  version_.store(version + 2, kRelease);
 }
 
 void VariableIndex::Grow() {
@@ -47,11 +57,10 @@ void VariableIndex::Grow() {
     if (slot.hash == 0) continue;
     uint64_t at = slot.hash;
     while (table.slots[at & table.mask].hash != 0) ++at;
-    table.slots[at & table.mask].Fill(slot.hash, slot.variable);
+    Fill(table.slots[at & table.mask], slot.hash, slot.variable);
   }
   table_ = &table;
-  ++moves_;
-  for (Slot& slot : old->slots) slot.Fill(0, nullptr);
+  for (Slot& slot : old->slots) Fill(slot, 0, nullptr);
 }
 
 }  // namespace tensorstow::varmgr

@@ -6,6 +6,7 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -25,23 +26,24 @@ class VariableIndex {
   Variable Find(uint64_t hash, Predicate matches) const {
     hash |= kFilled;
     while (true) {
-      const uint64_t moves = moves_.load(std::memory_order_acquire);
+      const uint64_t version = version_.load(std::memory_order_acquire);
       const Table& table = *table_.load(std::memory_order_acquire);
       for (uint64_t at = hash;; ++at) {
         const Slot& slot = table.slots[at & table.mask];
         const uint64_t seen = slot.hash.load(std::memory_order_acquire);
-        if (seen == hash) [[likely]] {
-          const char* hint = slot.hint.load(std::memory_order_relaxed);
-          __builtin_prefetch(hint);
-          __builtin_prefetch(hint + 64);
-          Variable found(Pin::Load(slot.variable));
-          if (found && matches(found.record())) [[likely]]
-            return found;
-        } else if (seen == 0) {
-          break;
+        if (seen == 0) break;
+        if (seen != hash) continue;
+        Pin pin = Pin::Load(slot.variable);
+        if (pin.get() == nullptr) continue;
+        const Record* record = slot.record.load(std::memory_order_acquire);
+        if (version % 2 != 0 ||
+            version_.load(std::memory_order_acquire) != version) [[unlikely]] {
+          record = &RecordOf(*pin.get());
         }
+        if (matches(*record)) [[likely]]
+          return {std::move(pin), record};
       }
-      if (moves_.load(std::memory_order_acquire) == moves) return {};
+      if (version_.load(std::memory_order_acquire) == version) return {};
     }
   }
 
@@ -55,31 +57,23 @@ class VariableIndex {
   static constexpr uint64_t kFilled = uint64_t{1} << 63;
 
   struct Slot {
-    void Fill(uint64_t new_hash, Pinnable* new_variable) {
-      if (new_variable != nullptr) {
-        hint.store(static_cast<const char*>(new_variable->value.get()),
-                   std::memory_order_relaxed);
-      }
-      variable.store(new_variable, std::memory_order_release);
-      hash.store(new_hash, std::memory_order_release);
-    }
-
     std::atomic<uint64_t> hash = 0;
     std::atomic<Pinnable*> variable = nullptr;
-    // The record, only for prefetching: its cache miss then overlaps the pin's.
-    std::atomic<const char*> hint = nullptr;
+    // Spares a cache miss on `variable`, if no write overlaps the look-up.
+    std::atomic<const Record*> record = nullptr;
   };
   struct Table {
     uint64_t mask;
     std::vector<Slot> slots;
   };
 
+  void Fill(Slot& slot, uint64_t hash, Pinnable* variable);
   void Grow();
 
   std::atomic<Table*> table_ = nullptr;
-  // Rises after an entry is copied and before its old slot is overwritten, so
-  // that a reader who was overtaken looks again.
-  std::atomic<uint64_t> moves_ = 0;
+  // Odd while a slot is written. An entry that moves is in its new slot before
+  // the old one is overwritten, so a reader who was overtaken sees this change.
+  std::atomic<uint64_t> version_ = 0;
   uint64_t size_ = 0;
   // Readers may be in any of them. Together, the old are smaller than the last.
   std::vector<std::unique_ptr<Table>> tables_;
