@@ -22,6 +22,7 @@
 #define TS_API __attribute__((visibility("default")))
 #define TS_UNLIMITED UINT64_MAX
 
+// NOLINTBEGIN(modernize-use-using,readability-identifier-naming): this is C.
 TS_BEGIN_C
 
 // The numbers are those of absl::StatusCode.
@@ -92,5 +93,6 @@ TS_API ts_status ts_runtime_set_budget(ts_runtime* runtime, int device,
 TS_API ts_status ts_runtime_trim(ts_runtime* runtime, uint64_t* bytes);
 
 TS_END_C
+// NOLINTEND(modernize-use-using,readability-identifier-naming)
 
 #endif  // TENSORSTOW_RUNTIME_C_BASE_H_

@@ -9,6 +9,7 @@
 #include "tensorstow/runtime/c/session.h"
 #include "tensorstow/runtime/c/stream.h"
 
+// NOLINTBEGIN(modernize-use-using,readability-identifier-naming): this is C.
 TS_BEGIN_C
 
 // Tensors and kernels are numbered from zero.
@@ -72,5 +73,6 @@ TS_API void ts_run_end(ts_run* run);
 TS_API ts_status ts_runtime_shutdown(ts_runtime* runtime);
 
 TS_END_C
+// NOLINTEND(modernize-use-using,readability-identifier-naming)
 
 #endif  // TENSORSTOW_RUNTIME_C_GRAPH_H_

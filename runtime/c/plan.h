@@ -5,6 +5,7 @@
 
 #include "tensorstow/runtime/c/base.h"
 
+// NOLINTBEGIN(modernize-use-using,readability-identifier-naming): this is C.
 TS_BEGIN_C
 
 // Ends a long call early, from another thread or a signal handler.
@@ -47,5 +48,6 @@ TS_API ts_status ts_plan_buffers(const ts_problem* problem,
                                  int64_t* offsets, ts_plan_summary* summary);
 
 TS_END_C
+// NOLINTEND(modernize-use-using,readability-identifier-naming)
 
 #endif  // TENSORSTOW_RUNTIME_C_PLAN_H_

@@ -5,6 +5,7 @@
 
 #include "tensorstow/runtime/c/base.h"
 
+// NOLINTBEGIN(modernize-use-using,readability-identifier-naming): this is C.
 TS_BEGIN_C
 
 typedef enum ts_memory {
@@ -80,5 +81,6 @@ TS_API ts_status ts_pool_start_trace(ts_pool* pool);
 TS_API ts_status ts_pool_stop_trace(ts_pool* pool, const char* path);
 
 TS_END_C
+// NOLINTEND(modernize-use-using,readability-identifier-naming)
 
 #endif  // TENSORSTOW_RUNTIME_C_POOL_H_

@@ -8,6 +8,7 @@
 #include "tensorstow/runtime/c/plan.h"
 #include "tensorstow/runtime/c/pool.h"
 
+// NOLINTBEGIN(modernize-use-using,readability-identifier-naming): this is C.
 TS_BEGIN_C
 
 // Handles, which keep what they name alive. Release each one that you are
@@ -171,5 +172,6 @@ TS_API ts_status ts_checkpoint_save(ts_session* session, const char* path,
 TS_API void ts_checkpoint_info_release(ts_checkpoint_info* info);
 
 TS_END_C
+// NOLINTEND(modernize-use-using,readability-identifier-naming)
 
 #endif  // TENSORSTOW_RUNTIME_C_SESSION_H_

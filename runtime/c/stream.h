@@ -7,6 +7,7 @@
 #include "tensorstow/runtime/c/base.h"
 #include "tensorstow/runtime/c/pool.h"
 
+// NOLINTBEGIN(modernize-use-using,readability-identifier-naming): this is C.
 TS_BEGIN_C
 
 // A CUstream or cudaStream_t. Null is the legacy default stream.
@@ -84,5 +85,6 @@ TS_API ts_status ts_pool_wake(ts_pool* pool);
 TS_API ts_status ts_pool_add_peer(ts_pool* pool, int peer);
 
 TS_END_C
+// NOLINTEND(modernize-use-using,readability-identifier-naming)
 
 #endif  // TENSORSTOW_RUNTIME_C_STREAM_H_
