@@ -70,13 +70,14 @@ def product_sources(patterns: list[str]) -> dict[str, int]:
     }
 
 
-def run(target: Target, command: list[str | Path], scratch: Path) -> None:
+def run(target: Target, command: list[str | Path], scratch: Path) -> bool:
     variables = {"LLVM_PROFILE_FILE": f"{scratch}/%m.profraw", "TEST_TMPDIR": str(scratch)}
     result = subprocess.run(
         command, cwd=scratch, env=os.environ | variables, capture_output=True, errors="replace"
     )
     if result.returncode != 0:
-        raise FuzzError(f"{target.label} failed:\n{(result.stdout + result.stderr)[-2000:]}")
+        print(f"FINDING in {target.label}:\n{(result.stdout + result.stderr)[-4000:]}", flush=True)
+    return result.returncode == 0
 
 
 def snapshot(corpus: Path, folder: Path) -> list[Path]:
@@ -88,22 +89,25 @@ def snapshot(corpus: Path, folder: Path) -> list[Path]:
     return list(folder.iterdir())
 
 
-def report(patterns: list[str], state: Path, scratch: Path) -> str:
+def report(patterns: list[str], state: Path, scratch: Path) -> bool:
+    """Prints the report, even if a program fails. Returns whether none did."""
     fuzzers, tests = workspace.fuzzers(patterns), workspace.stress_tests(patterns)
     if not fuzzers + tests:
         raise FuzzError(f"{' '.join(patterns)} has no fuzz target or stress test")
     sources = product_sources(patterns)
     programs = workspace.build(fuzzers + tests, "cov", *FLAGS)
     sources_root = workspace.bazel("info", "--config=cov", *FLAGS, "execution_root").strip()
+    passed = True
     for target in fuzzers:
         kept = snapshot(state / target.path / "corpus", scratch / target.path)
         inputs = [*target.seeds().iterdir(), *kept]
         print(f"{target.label}: {len(inputs)} inputs", flush=True)
         for start in range(0, len(inputs), BATCH):
-            run(target, [programs[target], *inputs[start : start + BATCH]], scratch)
+            passed &= run(target, [programs[target], *inputs[start : start + BATCH]], scratch)
     for target in tests:
         print(target.label, flush=True)
-        run(target, [programs[target], f"--gtest_filter={workspace.STRESS_FILTER}"], scratch)
+        flag = f"--gtest_filter={workspace.STRESS_FILTER}"
+        passed &= run(target, [programs[target], flag], scratch)
 
     tools = Path(workspace.output(workspace.ROOT / "tools/environment", "toolchain").strip())
     profile = scratch / "all.profdata"
@@ -122,4 +126,5 @@ def report(patterns: list[str], state: Path, scratch: Path) -> str:
     llvm_cov("show", "-format=html", "-show-instantiations=false", f"-output-dir={pages}")
     text = summary(files, sources)
     (pages / "summary.txt").write_text(text + "\n")
-    return f"\n{text}\n\nEach line is shown in {pages / 'index.html'}"
+    print(f"\n{text}\n\nEach line is shown in {pages / 'index.html'}")
+    return passed

@@ -79,8 +79,7 @@ def stress(args: argparse.Namespace, _: Path) -> int:
 
 
 def coverage(args: argparse.Namespace, scratch: Path) -> int:
-    print(line_coverage.report(args.targets, args.state, scratch))
-    return 0
+    return 0 if line_coverage.report(args.targets, args.state, scratch) else 1
 
 
 def positive(text: str) -> int:
