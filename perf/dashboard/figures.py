@@ -41,7 +41,8 @@ class Figure:
 # The order of the site's pages, and what each says about its method.
 TOPICS = {
     "Latency": "Each thread keeps four blocks of over half the size, and replaces the oldest. "
-    "Percentiles are of single calls, in the clock's steps: 10 ns on some CPUs.",
+    "Percentiles are of single calls, in the clock's steps: 10 ns on some CPUs. "
+    "Zero is drawn at 1.",
     "Workloads": "Hot sizes, blocks that another thread frees, and traces of PyTorch programs.",
     "Waste on host": "The peak reserved, or resident, beyond the peak of live bytes.",
     "Waste on CUDA": "The peak reserved beyond the peak of live bytes, on the simulated driver. "
