@@ -52,8 +52,8 @@ void CountReferences(const KernelGraph& graph, Chooser choose) {
     return blocks[t] < 0 || held.contains(blocks[t]);
   };
   RefCountRun run(counted);
-  const size_t count = graph.kernels.size();
-  for (const size_t length : {size_t(choose(count + 1)), count}) {
+  const int count = graph.kernels.size();
+  for (const int length : {choose(count + 1), count}) {
     allocate(run.BeginStep());
     for (const int k : counted.order().first(length)) {
       ABSL_CHECK(!run.Finish(k).ok());
