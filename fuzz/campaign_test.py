@@ -62,8 +62,10 @@ def test_refreshes_seeds_and_keeps_the_named_ones(campaign):
 
 def test_minimises_a_crash_and_reports_it_until_it_is_fixed(campaign, monkeypatch):
     monkeypatch.setenv("PLANTED_BUG", "1")
-    (campaign.seeds / "long").write_text("padding ? more padding ! and more")
-    status, out = campaign.run()
+    for name in ("ASAN_OPTIONS", "UBSAN_OPTIONS"):
+        monkeypatch.setenv(name, "symbolize=0")  # Which is most of a crash's time.
+    (campaign.seeds / "long").write_text("one ? two ! three")
+    status, out = campaign.run("--minimise=4")
     assert status == 1 and "FINDING in //toy:toy_fuzz" in out
     [least] = campaign.findings.glob("*.input")
     assert least.read_bytes() == b"?!"
@@ -77,6 +79,11 @@ def test_minimises_a_crash_and_reports_it_until_it_is_fixed(campaign, monkeypatc
     monkeypatch.delenv("PLANTED_BUG")
     assert campaign.run()[0] == 0
     assert not list(campaign.findings.glob("*.input"))
+
+
+def test_running_out_of_time_is_no_interrupt(campaign, tmp_path):
+    toy = fuzzer.Fuzzer(PROGRAM, campaign.seeds, campaign.state, tmp_path / "scratch")
+    assert toy.run("corpus", seconds=1).failed
 
 
 def test_a_fuzzer_that_dies_with_no_input_is_a_finding(campaign, monkeypatch, tmp_path):

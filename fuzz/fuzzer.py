@@ -90,7 +90,8 @@ class Fuzzer:
         (scratch / "seeds").symlink_to(seeds.resolve())
 
     def run(self, *arguments: str, seconds: int | None = None) -> Exit:
-        limit = [] if seconds is None else ["timeout", "--kill-after=5", str(seconds)]
+        # libFuzzer would report any gentler signal as the user's interrupt.
+        limit = [] if seconds is None else ["timeout", "--signal=KILL", str(seconds)]
         command = [*limit, f"./{self.name}", *LIMITS, *arguments]
         # The token keeps the minimiser on the same crash.
         options = {"ASAN_OPTIONS": "dedup_token_length=3", "UBSAN_OPTIONS": "print_stacktrace=1"}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-STRESS_FILTER = "*Stress*:*/Kernels.*"
+STRESS_FILTER = "*Stress*:*/Kernels.*:*/WholeRuntime.*"
 
 
 class FuzzError(Exception):
