@@ -33,19 +33,25 @@ auto Stats(OrtAllocator& allocator) {
 }
 
 TEST(OnnxRuntimeAllocator, ReportsItsBlocksUnderOnnxRuntimesKeys) {
-  const auto runtime = MakeRuntime({});
+  // With a budget, blocks have no gaps after them even under ASan.
+  const auto runtime = MakeRuntime({.host_budget = 8 * kMiB});
   OnnxRuntimeAllocator allocator(Ort::GetApi(), {.runtime = runtime.get()});
   void* weight = allocator.Reserve(&allocator, 2 * kMiB);
   void* tensor = allocator.Alloc(&allocator, kMiB);
   EXPECT_EQ(reinterpret_cast<uintptr_t>(tensor) % 64, 0);
   allocator.Free(&allocator, tensor);
-  EXPECT_THAT(Stats(allocator),
-              IsSupersetOf({Pair("Limit", "-1"), Pair("InUse", "2097152"),
-                            Pair("MaxInUse", "3145728"), Pair("NumAllocs", "2"),
-                            Pair("NumReserves", "1")}));
+  EXPECT_THAT(
+      Stats(allocator),
+      IsSupersetOf({Pair("InUse", "2097152"), Pair("MaxInUse", "3145728"),
+                    Pair("NumAllocs", "2"), Pair("NumReserves", "1")}));
   allocator.Free(&allocator, weight);
   EXPECT_EQ(allocator.Alloc(&allocator, 0), nullptr);
   EXPECT_EQ(allocator.AllocOnStream, nullptr);
+}
+
+TEST(OnnxRuntimeAllocator, NoLimitIsMinusOne) {
+  OnnxRuntimeAllocator allocator(Ort::GetApi());
+  EXPECT_EQ(Stats(allocator).at("Limit"), "-1");
 }
 
 TEST(OnnxRuntimeAllocator, ARefusalBecomesAStatus) {
