@@ -172,6 +172,16 @@ TEST(Import, RefusesAnEmptyListWhereOneNumberIsNeeded) {
   }
 }
 
+TEST(Import, RefusesBatchDimensionsOutOfRange) {
+  const auto gather = [](int64_t batch) {
+    return Y(absl::StrCat("g (float[2,3,4] x, int64[2,1] i) => (float y) {",
+                          "y = GatherND<batch_dims=", batch, ">(x, i) }"));
+  };
+  EXPECT_EQ(gather(1), "float32[2,4]");
+  EXPECT_THAT(gather(-3), HasSubstr("'batch_dims' is out of range"));
+  EXPECT_THAT(gather(INT64_MAX), HasSubstr("'batch_dims' is out of range"));
+}
+
 TEST(Import, RefusesAFileCutAnywhere) {
   ASSERT_OK_AND_ASSIGN(const std::string bytes,
                        ReadFile("reuse/onnx/testdata/mobilenet_v2.onnx"));

@@ -135,6 +135,12 @@ struct Signature {
 bool InferFromSchema(Operation& op) {
   const onnx::OpSchema* schema = FindSchema(op);
   if (schema == nullptr) return false;
+  // GatherND's inference indexes a shape with this, unchecked.
+  if (const int64_t batch = op.Int("batch_dims").value_or(0);
+      op.type == "GatherND" && (batch < 0 || batch > op.Rank(0))) {
+    op.Fail("'batch_dims' is out of range");
+    return true;
+  }
   try {
     // A deprecated operator, such as Upsample, still runs.
     if (!schema->Deprecated()) schema->Verify(op.node);
