@@ -125,6 +125,12 @@ Vector Interleave(Vector a, Vector b, std::index_sequence<kLane...>) {
       a, b, (kHalf * kLanes / 2 + kLane / 2 + kLane % 2 * kLanes)...);
 }
 
+// GCC drops the attribute from a dependent alias that is declared in place.
+template <typename T>
+struct Register {
+  using Type [[gnu::vector_size(16)]] = T;
+};
+
 // A square of 16-byte rows, which every x86-64 has registers for.
 template <typename T>
 [[gnu::always_inline]] inline void TransposeSquare(const std::byte* from,
@@ -132,7 +138,7 @@ template <typename T>
                                                    std::byte* to,
                                                    int64_t to_pitch) {
   constexpr int kSide = 16 / sizeof(T);
-  using Vector = T __attribute__((ext_vector_type(kSide)));
+  using Vector = typename Register<T>::Type;
   constexpr auto kLanes = std::make_index_sequence<kSide>();
   std::array<Vector, kSide> rows;
 #pragma unroll
