@@ -47,8 +47,11 @@ def resnet50() -> nn.Module:
 
 def bert_base() -> nn.Module:
     """BERT's twelve layers over its word embedding."""
-    layer = nn.TransformerEncoderLayer(768, 12, 3072, activation="gelu", batch_first=True)
-    return nn.Sequential(nn.Embedding(VOCABULARY, 768), nn.TransformerEncoder(layer, 12))
+    layers = [
+        nn.TransformerEncoderLayer(768, 12, 3072, activation="gelu", batch_first=True)
+        for _ in range(12)
+    ]
+    return nn.Sequential(nn.Embedding(VOCABULARY, 768), *layers)
 
 
 def images(batch: int) -> Callable[[], torch.Tensor]:
