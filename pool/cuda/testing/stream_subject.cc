@@ -126,9 +126,12 @@ absl::StatusOr<void*> StreamSubject::Resize(void* block, size_t old_size,
   return moved;
 }
 
-absl::Status StreamSubject::UseOnce(const Lane& lane, size_t size,
-                                    const Lane& reader) {
-  const absl::StatusOr<void*> block = AllocateOn(lane, size);
+absl::Status StreamSubject::UseOnce(
+    const Lane& lane, size_t size, const Lane& reader,
+    const std::shared_ptr<CaptureMemory>& memory) {
+  const absl::StatusOr<void*> block =
+      memory != nullptr ? pool_->AllocateIn(memory, size, lane.handle)
+                        : AllocateOn(lane, size);
   if (absl::IsResourceExhausted(block.status())) return absl::OkStatus();
   ABSL_RETURN_IF_ERROR(block.status());
   const uint64_t seed = ++calls_;
@@ -158,6 +161,12 @@ absl::Status StreamSubject::RunGraph(Program& program) {
                                         Lane{rig_->NewStream()}};
   CUstream origin = branches[0].handle;
   const auto memory = std::make_shared<CaptureMemory>();
+  for (int eager = program.Below(4); eager > 0; --eager) {
+    const Lane& writer = LaneOf(program.Below(lanes_.size()));
+    const Lane& reader = LaneOf(program.Below(lanes_.size()));
+    ABSL_RETURN_IF_ERROR(
+        UseOnce(writer, program.Size(kMaxSizeBits), reader, memory));
+  }
   ABSL_RETURN_IF_ERROR(
       Retry([&] { return pool_->BeginCapture(memory, origin); }));
   absl::Status status;

@@ -51,7 +51,8 @@ class StreamSubject final : public StressSubject {
   absl::Status FreeOn(const Lane& lane, void* block);
   void Remember(void* block, uint64_t seed);
   uint64_t Forget(void* block);
-  absl::Status UseOnce(const Lane& lane, size_t size, const Lane& reader);
+  absl::Status UseOnce(const Lane& lane, size_t size, const Lane& reader,
+                       const std::shared_ptr<CaptureMemory>& memory = nullptr);
   absl::Status UseShortLivedStream(Program& program);
   absl::Status RunGraph(Program& program);
   absl::Status SleepAndWake();
