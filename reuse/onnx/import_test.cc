@@ -182,6 +182,15 @@ TEST(Import, RefusesBatchDimensionsOutOfRange) {
   EXPECT_THAT(gather(INT64_MAX), HasSubstr("'batch_dims' is out of range"));
 }
 
+TEST(Import, RefusesAVariadicOrDeprecatedOperatorThatLacksAnInput) {
+  for (const char* node :
+       {R"(Concat<axis=0>("", x))", R"(Scatter("", x, x))"}) {
+    EXPECT_THAT(
+        Y(absl::StrCat("g (float[2] x) => (float y) { y = ", node, "}")),
+        HasSubstr("it lacks an input"));
+  }
+}
+
 TEST(Import, RefusesAFileCutAnywhere) {
   ASSERT_OK_AND_ASSIGN(const std::string bytes,
                        ReadFile("reuse/onnx/testdata/mobilenet_v2.onnx"));

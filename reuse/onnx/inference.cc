@@ -119,6 +119,18 @@ const onnx::OpSchema* FindSchema(const Operation& op) {
                                         op.standard ? "" : op.node.domain());
 }
 
+// Inferences take these for granted, but Verify passes over variadic inputs,
+// and refuses to look at deprecated operators.
+bool HasRequiredInputs(const Operation& op, const onnx::OpSchema& schema) {
+  const auto& formal = schema.inputs();
+  const size_t count = std::max<size_t>(op.inputs.size(), schema.min_input());
+  for (size_t i = 0; i < count && !formal.empty(); ++i) {
+    const auto option = formal[std::min(i, formal.size() - 1)].GetOption();
+    if (option != onnx::OpSchema::Optional && !op.Has(i)) return false;
+  }
+  return true;
+}
+
 // All that the inference saw, and the first of it that has no bound.
 struct Signature {
   void Add(const Expr& value) {
@@ -144,6 +156,10 @@ bool InferFromSchema(Operation& op) {
   try {
     // A deprecated operator, such as Upsample, still runs.
     if (!schema->Deprecated()) schema->Verify(op.node);
+    if (!HasRequiredInputs(op, *schema)) {
+      op.Fail("it lacks an input");
+      return true;
+    }
     Context context(op, false);
     schema->GetTypeAndShapeInferenceFunction()(context);
     for (int i = 0; i < op.outputs.size(); ++i)
