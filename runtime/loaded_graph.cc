@@ -9,6 +9,7 @@
 #include "tensorstow/base/size.h"
 #include "tensorstow/reuse/graph/planner.h"
 #include "tensorstow/reuse/graph/verifier.h"
+#include "tensorstow/varmgr/zero_fill.h"
 
 namespace tensorstow {
 namespace {
@@ -36,24 +37,50 @@ absl::StatusOr<GraphPlan> PlanOf(const GraphSource& source,
   return *source.plan;
 }
 
+MemoryKind KindOf(const GraphSource& source, int memory) {
+  return memory < source.memories.size() ? source.memories[memory]
+                                         : MemoryKind::kDevice;
+}
+
 PlanNeeds NeedsOf(const GraphSource& source, const GraphPlan& plan) {
   PlanNeeds needs = {.alignment =
                          static_cast<uint64_t>(source.graph->alignment)};
   for (const auto& [memory, bytes] : plan.chunks) {
-    needs.chunks.push_back({memory < source.memories.size()
-                                ? source.memories[memory]
-                                : MemoryKind::kDevice,
-                            static_cast<uint64_t>(bytes)});
+    needs.chunks.push_back(
+        {KindOf(source, memory), static_cast<uint64_t>(bytes)});
   }
   return needs;
 }
 
-absl::Status CheckSize(const GraphTensor& tensor, const Variable& variable) {
-  if (variable.size() == tensor.size) return absl::OkStatus();
-  return absl::InvalidArgumentError(
-      absl::StrCat("tensor \"", tensor.name, "\" has ", FormatSize(tensor.size),
-                   ", but its variable is ", ToString(variable.descriptor()),
-                   " with ", FormatSize(variable.size())));
+// Whether a GPU's graph can use memory of the one kind for the other.
+bool Serves(MemoryKind kind, MemoryKind wanted) {
+  if (kind == MemoryKind::kDevice) return wanted != MemoryKind::kHost;
+  return kind != MemoryKind::kHost || wanted == MemoryKind::kHost ||
+         wanted == MemoryKind::kPinned;
+}
+
+absl::Status CheckVariable(const GraphSource& source, int index,
+                           const Variable& variable, bool on_gpu) {
+  const GraphTensor& tensor = source.graph->tensors[index];
+  if (variable.size() != tensor.size) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "tensor \"", tensor.name, "\" has ", FormatSize(tensor.size),
+        ", but its variable is ", ToString(variable.descriptor()), " with ",
+        FormatSize(variable.size())));
+  }
+  if (!on_gpu || tensor.size == 0) return absl::OkStatus();
+  const int first = std::max(tensor.memory, 0);
+  const int end = tensor.memory >= 0
+                      ? first + 1
+                      : std::max<int>(source.graph->memories.size(), 1);
+  for (int memory = first; memory < end; ++memory) {
+    if (Serves(variable.kind(), KindOf(source, memory)))
+      return absl::OkStatus();
+  }
+  return absl::InvalidArgumentError(absl::StrCat(
+      "tensor \"", tensor.name, "\" belongs in ",
+      MemoryKindName(KindOf(source, first)), " memory, but its variable is in ",
+      MemoryKindName(variable.kind()), " memory"));
 }
 
 }  // namespace
@@ -87,13 +114,17 @@ absl::StatusOr<std::vector<std::shared_ptr<LoadedGraph>>> LoadedGraph::Load(
   if (memory == nullptr) {
     ABSL_ASSIGN_OR_RETURN(memory, PlanMemory::Create(*session, cuda, needs));
   }
+  std::vector<Variable> used;
   for (size_t i = 0; i < sources.size(); ++i) {
     ABSL_RETURN_IF_ERROR(graphs[i]->Place(sources[i], needs[i], memory));
     ABSL_RETURN_IF_ERROR(graphs[i]->BindExternals(sources[i]));
+    used.insert(used.end(), graphs[i]->variables_.begin(),
+                graphs[i]->variables_.end());
   }
-  // Last, because it gives memory to variables that were only declared.
+  // Last, and for all the graphs at once, because it changes the session.
+  ABSL_RETURN_IF_ERROR(varmgr::FillDeclared(*session, used));
   for (size_t i = 0; i < sources.size(); ++i) {
-    ABSL_RETURN_IF_ERROR(graphs[i]->TakeVariables(*sources[i].graph));
+    ABSL_RETURN_IF_ERROR(graphs[i]->TakeVariables(sources[i]));
   }
   return graphs;
 }
@@ -135,9 +166,11 @@ absl::Status LoadedGraph::BindExternals(const GraphSource& source) {
     if (const auto given = unused.extract(tensor.name)) {
       ABSL_RETURN_IF_ERROR(Bind(index, given.mapped()));
     } else if (const Variable variable = session_->Find(tensor.name)) {
-      ABSL_RETURN_IF_ERROR(CheckSize(tensor, variable));
+      ABSL_RETURN_IF_ERROR(
+          CheckVariable(source, index, variable, memory_->cuda() != nullptr));
       names.push_back(tensor.name);
       variable_tensors_.push_back(index);
+      variables_.push_back(variable);
     } else if (tensor.space == TensorSpace::kConstant && tensor.size != 0) {
       return absl::NotFoundError(absl::StrCat(
           "constant \"", tensor.name, "\" has no variable and no address"));
@@ -151,12 +184,13 @@ absl::Status LoadedGraph::BindExternals(const GraphSource& source) {
   return session_->AddGraph(id_, std::move(names));
 }
 
-absl::Status LoadedGraph::TakeVariables(const KernelGraph& graph) {
+absl::Status LoadedGraph::TakeVariables(const GraphSource& source) {
   ABSL_ASSIGN_OR_RETURN(variables_, session_->LoadGraph(id_));
   for (size_t i = 0; i < variables_.size(); ++i) {
     const int tensor = variable_tensors_[i];
     // Another thread may have changed it before the graph was added.
-    ABSL_RETURN_IF_ERROR(CheckSize(graph.tensors[tensor], variables_[i]));
+    ABSL_RETURN_IF_ERROR(CheckVariable(source, tensor, variables_[i],
+                                       memory_->cuda() != nullptr));
     ABSL_RETURN_IF_ERROR(Bind(tensor, variables_[i].data()));
   }
   return absl::OkStatus();

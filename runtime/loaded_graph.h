@@ -113,7 +113,7 @@ class LoadedGraph : public std::enable_shared_from_this<LoadedGraph> {
   absl::Status Place(const GraphSource& source, const PlanNeeds& needs,
                      std::shared_ptr<PlanMemory> memory);
   absl::Status BindExternals(const GraphSource& source);
-  absl::Status TakeVariables(const KernelGraph& graph);
+  absl::Status TakeVariables(const GraphSource& source);
 
   const GraphId id_;
   const std::shared_ptr<Session> session_;

@@ -152,6 +152,46 @@ TEST(RuntimeTest, ConstantsNeedAVariableOfTheirSizeOrAnAddress) {
             session->Translate(logical, 64).value());
 }
 
+TEST(RuntimeTest, AGpusGraphRefusesAVariableThatItsKernelsCannotReach) {
+  Runtime runtime({.driver = SimulatedDriver::Create()->driver()});
+  const auto session = runtime.CreateSession(0, {.device_id = 0}).value();
+  KernelGraph graph = OneKernel(64);
+  ASSERT_OK(session->Assign("w", {Dtype::kU8, {64}}));
+  EXPECT_THAT(
+      runtime.LoadGraph(session, {&graph}),
+      FailsWith("belongs in device memory, but its variable is in host"));
+
+  graph.memories = {{"device"}, {"host"}};
+  graph.tensors[kWeight].memory = 1;
+  const GraphSource source = {
+      .graph = &graph, .memories = {MemoryKind::kDevice, MemoryKind::kHost}};
+  for (const MemoryKind kind :
+       {MemoryKind::kHost, MemoryKind::kPinned, MemoryKind::kDevice}) {
+    ASSERT_OK(session->Free("w"));
+    ASSERT_OK(session->Assign("w", {Dtype::kU8, {64}}, {kind}));
+    EXPECT_EQ(runtime.LoadGraph(session, source).ok(),
+              kind != MemoryKind::kDevice);
+  }
+}
+
+TEST(RuntimeTest, GraphsThatDoNotAllFitGiveNoVariableMemory) {
+  Runtime runtime({.host_budget = 16 * kMiB});
+  const auto session = runtime.CreateSession(0).value();
+  ASSERT_OK(session->Declare("w", {Dtype::kU8, {64}}));
+  ASSERT_OK(session->Declare("v", {Dtype::kU8, {32 * kMiB}}));
+  const KernelGraph small = OneKernel(64);
+  KernelGraph large = OneKernel(64, 32 * kMiB);
+  large.tensors[kWeight].name = "v";
+  const GraphSource sources[] = {{&small}, {&large}};
+  EXPECT_TRUE(
+      absl::IsResourceExhausted(runtime.LoadGraphs(session, sources).status()));
+  EXPECT_FALSE(session->Find("w").has_memory());
+
+  ASSERT_OK(runtime.GetDevice(kHostDevice).value()->SetBudget(64 * kMiB));
+  ASSERT_OK_AND_ASSIGN(const auto graphs, runtime.LoadGraphs(session, sources));
+  EXPECT_EQ(session->History("v")->allocated_by, graphs[1]->id());
+}
+
 TEST(RuntimeTest, AGraphDoesNotRunOnAVariableThatHasChanged) {
   Runtime runtime;
   const auto session = WithWeight(runtime);

@@ -98,7 +98,8 @@ static void TestVariables(ts_session* session, const char* path) {
   OK(ts_checkpoint_save(session, path, &save, NULL));
   OK(ts_variable_free(session, "w"));
   EXPECT(ts_variable_find(session, "w", NULL) == TS_NOT_FOUND);
-  OK(ts_checkpoint_load(session, path, NULL, &loaded));
+  const ts_load_options load = {.memory = TS_MEMORY_DEVICE};
+  OK(ts_checkpoint_load(session, path, &load, &loaded));
   EXPECT(loaded->bytes == 24 && strcmp(loaded->metadata[0].value, "7") == 0);
   ts_checkpoint_info_release(loaded);
   OK(ts_variable_convert(session, "w", &road, NULL));

@@ -186,7 +186,12 @@ absl::Status Session::Commit(std::span<const Variable> staged) {
     }
   }
   varmgr::Garbage garbage;
-  const std::lock_guard lock(state_->mutex);
+  std::unique_lock lock(state_->mutex);
+  state_->change_ended.wait(lock, [&] {
+    return std::ranges::none_of(state_->changing, [&](const std::string& name) {
+      return names.contains(name);
+    });
+  });
   ABSL_RETURN_IF_ERROR(state_->CheckOpen());
   std::array<uint64_t, 65> of_size = {};
   for (const Variable& variable : staged) {

@@ -5,6 +5,7 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "tensorstow/arena/cuda/device.h"
 #include "tensorstow/base/file.h"
 #include "tensorstow/varmgr/convert.h"
 #include "tensorstow/varmgr/host_value.h"
@@ -39,6 +40,18 @@ absl::Status Fill(const Variable& target, const Variable& source,
                         varmgr::Scratch::Allocate(target.original_size()));
   ABSL_RETURN_IF_ERROR(ConvertData(road, value.bytes, converted.bytes()));
   return target.Write(converted.bytes());
+}
+
+// A copy to a device can fail halfway, so the old value is kept meanwhile.
+absl::Status Refill(const Variable& target, const Variable& source,
+                    const Road& road) {
+  if (target.host_accessible()) return Fill(target, source, road);
+  ABSL_ASSIGN_OR_RETURN(const varmgr::Scratch old,
+                        varmgr::Scratch::Allocate(target.size()));
+  ABSL_RETURN_IF_ERROR(target.ReadStored(0, old.bytes()));
+  absl::Status filled = Fill(target, source, road);
+  if (!filled.ok()) Insist([&] { return target.WriteStored(0, old.bytes()); });
+  return filled;
 }
 
 }  // namespace
@@ -131,8 +144,10 @@ absl::StatusOr<Variable> Session::Derive(std::string_view name,
   }
   if (record.memory == nullptr) {
     ABSL_RETURN_IF_ERROR(state_->GiveMemory(record, /*zero=*/false));
+    ABSL_RETURN_IF_ERROR(Fill(Variable(record), master, road));
+  } else {
+    ABSL_RETURN_IF_ERROR(Refill(old, master, road));
   }
-  ABSL_RETURN_IF_ERROR(Fill(Variable(record), master, road));
 
   ABSL_RETURN_IF_ERROR(change.Lock());
   ABSL_ASSIGN_OR_RETURN(Variable derived,

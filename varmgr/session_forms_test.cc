@@ -102,5 +102,19 @@ TEST_P(Forms, ADerivedCopyIsFilledOnce) {
   EXPECT_THAT(session_.Derive("w", "w", Dtype::kF16), FailsWith("itself"));
 }
 
+TEST_P(Forms, AFailedDeriveKeepsTheOldValue) {
+  Filled(session_.Assign("w", kFilter, {GetParam()}), 1);
+  ASSERT_OK(session_.Derive("half", "w", Dtype::kF16));
+  const Variable full =
+      Filled(session_.Assign("full", kFilter, {GetParam()}), 9);
+  for (bool derived = false; int call : {1, 2, 3, 4}) {
+    machine_.fail_in = call;
+    derived |= session_.Derive("full", "half", Dtype::kF32).ok();
+    machine_.fail_in = 0;
+    EXPECT_EQ(ValuesOf(full), Ramp(128, derived ? 1 : 9)) << call;
+  }
+  EXPECT_EQ(ValuesOf(full), Ramp(128, 1));
+}
+
 }  // namespace
 }  // namespace tensorstow::varmgr

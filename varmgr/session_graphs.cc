@@ -5,12 +5,12 @@
 #include <mutex>
 #include <utility>
 
-#include "absl/container/flat_hash_set.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "tensorstow/base/size.h"
 #include "tensorstow/varmgr/session.h"
 #include "tensorstow/varmgr/session_state.h"
+#include "tensorstow/varmgr/zero_fill.h"
 
 namespace tensorstow {
 namespace {
@@ -27,6 +27,11 @@ absl::Status CheckSizes(const BroadcastRecord& record,
       Named(variable.name()), " has ", variable.size(), " bytes, and ",
       Named(record.op, "op"), " has an input of ", record.input_size,
       " and an output of ", record.output_size));
+}
+
+absl::Status NeedsRebuilding(GraphId graph) {
+  return absl::FailedPreconditionError(absl::StrCat(
+      "graph ", graph, " needs rebuilding: one of its variables changed"));
 }
 
 }  // namespace
@@ -65,10 +70,7 @@ absl::Status Session::FinishBuild(GraphId graph) {
 absl::StatusOr<std::vector<Variable>> Session::State::VariablesOf(
     GraphId graph) {
   ABSL_ASSIGN_OR_RETURN(const auto* found, GraphOf(graph));
-  if (found->stale) {
-    return absl::FailedPreconditionError(absl::StrCat(
-        "graph ", graph, " needs rebuilding: one of its variables changed"));
-  }
+  if (found->stale) return NeedsRebuilding(graph);
   std::vector<Variable> used;
   used.reserve(found->variables.size());
   for (const std::string& name : found->variables) {
@@ -93,18 +95,7 @@ absl::StatusOr<std::vector<Variable>> Session::LoadGraph(GraphId graph) {
       return used;
     }
     lock.unlock();
-    std::vector<Variable> staged;
-    absl::flat_hash_set<std::string_view> seen;
-    for (const Variable& variable : used) {
-      if (variable.has_memory() || !seen.insert(variable.name()).second) {
-        continue;
-      }
-      varmgr::Record record = variable.record();
-      ABSL_RETURN_IF_ERROR(state_->GiveMemory(record, /*zero=*/true));
-      staged.emplace_back(std::move(record));
-    }
-    const absl::Status committed = Commit(staged);
-    if (!committed.ok() && !absl::IsAborted(committed)) return committed;
+    ABSL_RETURN_IF_ERROR(varmgr::FillDeclared(*this, used));
   }
 }
 
@@ -149,11 +140,14 @@ absl::Status Session::State::CopyBroadcast(GraphId graph, std::string_view name,
         absl::StrCat("graph ", graph, " has no broadcast of ", Named(name)));
   }
   const BroadcastRecord record = entry->second;
+  const bool stale = found->stale;
+  const Variable variable = variables.Find(name);
   lock.unlock();
 
-  const Variable variable = variables.Find(name);
   if (!variable) return NoSuchVariable(name);
   ABSL_RETURN_IF_ERROR(CheckSizes(record, variable));
+  // Its buffers have the earlier form, which may be of the same size.
+  if (stale) return NeedsRebuilding(graph);
   const uint64_t size = variable.size();
   ABSL_RETURN_IF_ERROR(variable.CheckRange(0, size));
   const uint64_t offset = to_input ? record.input_offset : record.output_offset;

@@ -74,6 +74,10 @@ TEST_P(Broadcasts, CopyBothWaysWithChecks) {
   ASSERT_OK(session.CopyFromBroadcast(1, "w", block));
   EXPECT_THAT(ValuesOf(w), ElementsAre(25, 26, 27, 28));
 
+  Filled(session.Assign("w", {Dtype::kF32, {2, 2}}));
+  EXPECT_THAT(session.CopyFromBroadcast(1, "w", block),
+              FailsWith("needs rebuilding"));
+  EXPECT_EQ(ValuesOf(session.Find("w")), Ramp(4));
   ASSERT_OK(session.Assign("w", {Dtype::kF32, {2}}));
   EXPECT_THAT(session.CopyFromBroadcast(1, "w", block),
               FailsWith("has 8 bytes"));

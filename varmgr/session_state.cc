@@ -1,15 +1,13 @@
 #include "tensorstow/varmgr/session_state.h"
 
 #include <algorithm>
-#include <cstring>
 #include <utility>
-#include <vector>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "tensorstow/base/file.h"
 #include "tensorstow/varmgr/arena_memory.h"
-#include "tensorstow/varmgr/parallel.h"
+#include "tensorstow/varmgr/zero_fill.h"
 
 namespace tensorstow {
 namespace {
@@ -21,24 +19,6 @@ std::shared_ptr<Budget> MakeBudget(std::optional<uint64_t> limit,
                                    int thirty_seconds) {
   return std::make_shared<Budget>(limit.value_or(
       device_bytes ? *device_bytes / 32 * thirty_seconds : Budget::kUnlimited));
-}
-
-absl::Status Zero(VariableMemory& memory, std::byte* data, int64_t size) {
-  constexpr int64_t kPiece = int64_t{4} << 20;
-  if (memory.host_accessible()) {
-    varmgr::ParallelRanges(size, kPiece, [&](int64_t begin, int64_t end) {
-      std::memset(data + begin, 0, end - begin);
-    });
-    return absl::OkStatus();
-  }
-  // One piece crosses from the host, and then doubles where it is.
-  const std::vector<std::byte> zeros(std::min(size, kPiece / 16));
-  ABSL_RETURN_IF_ERROR(memory.Copy(data, zeros.data(), zeros.size()));
-  for (int64_t done = std::ssize(zeros); done < size; done *= 2) {
-    ABSL_RETURN_IF_ERROR(
-        memory.Copy(data + done, data, std::min(done, size - done)));
-  }
-  return absl::OkStatus();
 }
 
 absl::Status CheckKind(MemoryKind kind) {
@@ -109,7 +89,7 @@ absl::Status Session::State::GiveMemory(Record& record, bool zero) {
         memory->Free(block, size);
       });
   if (!zero) return absl::OkStatus();
-  return Zero(*record.memory, static_cast<std::byte*>(*data), record.size);
+  return varmgr::ZeroFill(record);
 }
 
 absl::Status Session::State::CheckOpen() const {
@@ -182,10 +162,6 @@ Session::State::Copies Session::State::Change::Without(
 absl::Status Session::State::Change::Lock() {
   lock_.lock();
   absl::Status status = state_.CheckOpen();
-  if (status.ok() && state_.variables.CopiesOf(name_) != before_.copies) {
-    status = absl::AbortedError(
-        absl::StrCat(Named(name_), " was loaded by another call meanwhile"));
-  }
   if (!status.ok()) lock_.unlock();
   return status;
 }

@@ -46,8 +46,8 @@ struct Session::State {
     Variable CopyOf(const Descriptor& stored) const;
     Copies Without(const Variable& copy) const;
 
-    // Locks the session until the change ends. Fails if Close or Commit, which
-    // wait for no change, has overtaken it.
+    // Locks the session until the change ends. Fails if Close, which waits for
+    // no change, has overtaken it.
     absl::Status Lock();
     // After Lock: makes `record` the current copy, in place of `old`, if any.
     // It gets a logical address if it has none.

@@ -1,4 +1,6 @@
 #include <atomic>
+#include <chrono>
+#include <memory>
 #include <string>
 #include <thread>
 #include <vector>
@@ -79,6 +81,39 @@ TEST(Threads, RacersShareOneAllocationAndOneConversion) {
       EXPECT_EQ(loaded[0], session.Find("shared"));
     });
   }
+}
+
+// The first allocation ends well after the second.
+class OvertakenMemory final : public VariableMemory {
+ public:
+  absl::StatusOr<void*> Allocate(size_t size, size_t /*alignment*/) override {
+    if (++calls == 1) {
+      while (calls == 1) std::this_thread::yield();
+      std::this_thread::sleep_for(std::chrono::milliseconds(50));
+    }
+    return operator new(size);
+  }
+  void Free(void* block, size_t /*size*/) override { operator delete(block); }
+
+  std::atomic<int> calls = 0;
+};
+
+TEST(Threads, AGraphsLoadDoesNotFailAnAssign) {
+  const auto memory = std::make_shared<OvertakenMemory>();
+  Session session({.memory = [&](MemoryKind) { return memory; }});
+  ASSERT_OK(session.Declare("w", kForm));
+  ASSERT_OK(session.AddGraph(1, {"w"}));
+  Race(2, [&](int thread) {
+    if (thread == 0) {
+      ASSERT_OK_AND_ASSIGN(const Variable w, session.Assign("w", kForm));
+      EXPECT_EQ(w, session.Find("w"));
+      return;
+    }
+    while (memory->calls == 0) std::this_thread::yield();
+    ASSERT_OK_AND_ASSIGN(const auto loaded, session.LoadGraph(1));
+    EXPECT_EQ(loaded[0], session.Find("w"));
+  });
+  EXPECT_EQ(session.variable_budget()->used(), 256);
 }
 
 TEST(Threads, SessionsAreRemovedWhileInUse) {
