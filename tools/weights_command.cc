@@ -1,5 +1,6 @@
 #include "tensorstow/tools/weights_command.h"
 
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -22,6 +23,7 @@
 #include "tensorstow/tools/report.h"
 #include "tensorstow/varmgr/arena_memory.h"
 #include "tensorstow/varmgr/checkpoint.h"
+#include "tensorstow/varmgr/checkpoint_writer.h"
 #include "tensorstow/varmgr/session.h"
 
 namespace tensorstow {
@@ -100,7 +102,33 @@ Report Refusal(const Flags& flags, const absl::Status& refusal) {
   return report;
 }
 
+// Before the load, which may take minutes.
+absl::Status CheckOutput(const std::string& path, bool sharded) {
+  if (sharded && !varmgr::CheckpointWriter::TakesShards(path)) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        path, ": --shard-size needs an .index.json, or a folder: \"", path,
+        "/\""));
+  }
+  if (path.ends_with('/')) return absl::OkStatus();  // Trying would create it.
+  varmgr::CheckpointWriter trial;
+  ABSL_RETURN_IF_ERROR(trial.Open(path, 1));
+  return trial.AddShard().status();
+}
+
+// Every shard is open at once, and the usual soft limit is 1,024.
+void AllowManyFiles() {
+  rlimit files = {};
+  if (getrlimit(RLIMIT_NOFILE, &files) != 0) return;
+  files.rlim_cur = files.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &files);
+}
+
 absl::StatusOr<Exit> Run(const Flags& flags) {
+  if (!flags.output.empty()) {
+    ABSL_RETURN_IF_ERROR(
+        CheckOutput(flags.output, flags.shard_size.has_value()));
+  }
+  AllowManyFiles();
   Session session(OptionsFor(flags));
   LoadOptions load = {
       .kind = flags.backend == "host" ? MemoryKind::kHost : MemoryKind::kDevice,

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <filesystem>
+#include <iterator>
 #include <system_error>
 #include <utility>
 
@@ -22,6 +23,8 @@ absl::Status Invalid(const std::string& path, const Parts&... parts) {
   return absl::InvalidArgumentError(absl::StrCat(path, ": ", parts...));
 }
 
+bool IsShard(std::string_view name) { return absl::StrContains(name, "-of-0"); }
+
 absl::StatusOr<std::string> CheckpointIn(const fs::path& folder) {
   std::error_code error;
   for (const std::string_view name : {kFolderIndex, kFolderFile}) {
@@ -36,18 +39,27 @@ absl::StatusOr<std::string> CheckpointIn(const fs::path& folder) {
     const std::string name = entry->path().filename();
     if (name.starts_with('.')) continue;
     if (name.ends_with(kFileSuffix)) files.push_back(name);
-    if (name.ends_with(absl::StrCat(kFileSuffix, kIndexSuffix))) {
+    if (IsIndex(name) && absl::StrContains(name, kFileSuffix)) {
       indexes.push_back(name);
     }
   }
   if (error) return absl::ErrnoToStatus(error.value(), folder.native());
+  const auto is_variant = [](const std::string& name) {
+    return !name.ends_with(".index.json");
+  };
+  if (!std::ranges::all_of(indexes, is_variant)) {
+    std::erase_if(indexes, is_variant);
+  } else if (!indexes.empty()) {
+    // A variant has no precedence over a whole file.
+    std::ranges::remove_copy_if(files, std::back_inserter(indexes), IsShard);
+  }
   std::vector<std::string>& found = indexes.empty() ? files : indexes;
   if (found.empty()) {
     return absl::NotFoundError(absl::StrCat(
         folder.native(), ": the folder has no safetensors file or index"));
   }
   std::ranges::sort(found);
-  if (indexes.empty() && absl::StrContains(found[0], "-of-0") &&
+  if (indexes.empty() && IsShard(found[0]) &&
       !absl::StrContains(found[0], "-of-00001")) {
     return Invalid(folder, found[0], " is a shard, and its index is missing");
   }
@@ -118,6 +130,11 @@ absl::StatusOr<std::vector<Shard>> OpenShards(const InputFile& index_file) {
 
 }  // namespace
 
+bool IsIndex(std::string_view path) {
+  const std::string_view name = path.substr(path.rfind('/') + 1);
+  return name.ends_with(".json") && absl::StrContains(name, ".index.");
+}
+
 absl::StatusOr<ShardIndex> ReadIndex(const InputFile& file) {
   if (file.size() > kMaxHeaderBytes) {
     return Invalid(file.path(), "the index has ", file.size(),
@@ -137,7 +154,7 @@ absl::StatusOr<std::vector<Shard>> OpenCheckpoint(const std::string& path) {
     if (std::error_code error; fs::is_directory(path, error)) {
       ABSL_ASSIGN_OR_RETURN(found, CheckpointIn(path));
     }
-    if (!found.ends_with(kIndexSuffix)) {
+    if (!IsIndex(found)) {
       std::vector<Shard> shards;
       ABSL_ASSIGN_OR_RETURN(Shard shard, OpenShard(found));
       shards.push_back(std::move(shard));

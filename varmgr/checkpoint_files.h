@@ -15,10 +15,12 @@
 namespace tensorstow::varmgr {
 
 inline constexpr std::string_view kFileSuffix = ".safetensors";
-inline constexpr std::string_view kIndexSuffix = ".index.json";
 // What a folder's checkpoint is called. The index has precedence.
 inline constexpr std::string_view kFolderFile = "model.safetensors";
 inline constexpr std::string_view kFolderIndex = "model.safetensors.index.json";
+
+// Whether it is NAME.index.json, or a variant's NAME.index.fp16.json.
+bool IsIndex(std::string_view path);
 
 struct Shard {
   InputFile file;

@@ -284,6 +284,39 @@ TEST_F(Checkpoint, KeepsPermissionsAndRefusesWhatItCannotSave) {
   EXPECT_EQ(StartIn(file_), 2);
 }
 
+TEST_F(Checkpoint, ShardsAreAsPrivateAsTheWeightsTheyReplace) {
+  const auto expect_private = [&] {
+    for (const std::string& name : Files()) {
+      if (name.ends_with(".json")) continue;
+      EXPECT_EQ(fs::status(folder_ + name).permissions(), fs::perms{0600});
+    }
+  };
+  ASSERT_OK(Save(folder_, 1));
+  fs::permissions(file_, fs::perms{0600});
+  ASSERT_OK(Save(folder_, 2, 800));
+  expect_private();
+  const std::string index = file_ + ".index.json";
+  EXPECT_EQ(fs::status(index).permissions(), fs::perms{0600});
+  fs::permissions(index, fs::perms{0644});
+  ASSERT_OK(Save(folder_, 3, 400));
+  expect_private();
+  EXPECT_EQ(fs::status(index).permissions(), fs::perms{0644});
+}
+
+TEST_F(Checkpoint, AVariantsIndexIsAnIndex) {
+  const std::string variant = folder_ + "unet.safetensors.index.fp16.json";
+  ASSERT_OK(Save(variant, 1, 800));
+  EXPECT_THAT(Files(), ElementsAre("unet.fp16-00001-of-00002.safetensors",
+                                   "unet.fp16-00002-of-00002.safetensors",
+                                   "unet.safetensors.index.fp16.json"));
+  EXPECT_EQ(StartIn(folder_), 1);
+  ASSERT_OK(Save(folder_ + "unet.safetensors", 9));
+  EXPECT_THAT(InspectCheckpoint(folder_), FailsWith("name one"));
+  ASSERT_OK(Save(folder_ + "unet.safetensors.index.json", 2, 800));
+  EXPECT_EQ(StartIn(folder_), 2);
+  EXPECT_EQ(StartIn(variant), 1);
+}
+
 TEST_F(Checkpoint, ALoadNeverMixesTwoSaves) {
   ASSERT_OK(Save(folder_, 0, 400));
   std::atomic<int> saving = 2;

@@ -14,6 +14,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "tensorstow/varmgr/checkpoint_files.h"
 
@@ -30,7 +31,7 @@ bool IsFolder(const std::string& path) {
 }  // namespace
 
 bool CheckpointWriter::TakesShards(const std::string& path) {
-  return IsFolder(path) || path.ends_with(kIndexSuffix);
+  return IsFolder(path) || IsIndex(path);
 }
 
 absl::Status CheckpointWriter::Open(const std::string& path, size_t shards) {
@@ -47,19 +48,25 @@ absl::Status CheckpointWriter::Open(const std::string& path, size_t shards) {
     folder_ = fs::path(path).parent_path();
     name_ = fs::path(path).filename();
   }
-  indexed_ = name_.ends_with(kIndexSuffix);
-  stem_ =
-      absl::StripSuffix(absl::StripSuffix(name_, kIndexSuffix), kFileSuffix);
+  indexed_ = IsIndex(name_);
+  stem_ = absl::StrReplaceAll(absl::StripSuffix(name_, ".json"),
+                              {{kFileSuffix, ""}, {".index", ""}});
   const int fd = open(folder_.empty() ? "." : folder_.c_str(),
                       O_RDONLY | O_DIRECTORY | O_CLOEXEC);
   if (fd < 0) return absl::ErrnoToStatus(errno, path);
   folder_fd_ = OwnedFd(fd);
+
+  earlier_weights_ = folder_ / name_;
+  if (indexed_) {
+    const std::vector<std::string> earlier = EarlierFiles();
+    if (!earlier.empty()) earlier_weights_ = folder_ / earlier.front();
+  }
   return absl::OkStatus();
 }
 
 absl::StatusOr<DraftFile*> CheckpointWriter::AddShard() {
   DraftFile& draft = shards_.emplace_back(folder_ / name_);
-  ABSL_RETURN_IF_ERROR(draft.Open());
+  ABSL_RETURN_IF_ERROR(draft.Open(earlier_weights_));
   return &draft;
 }
 
@@ -79,7 +86,8 @@ absl::Status CheckpointWriter::PublishShards(ShardIndex index,
   ABSL_ASSIGN_OR_RETURN(const std::string text,
                         FormatIndex(index, total_bytes));
   DraftFile draft(folder_ / name_);
-  ABSL_RETURN_IF_ERROR(draft.Open());
+  ABSL_RETURN_IF_ERROR(
+      draft.Open(Has(name_) ? folder_ / name_ : earlier_weights_));
   ABSL_RETURN_IF_ERROR(draft.Append(std::as_bytes(std::span(text))));
   ABSL_RETURN_IF_ERROR(draft.Finish());
 
@@ -127,7 +135,7 @@ std::vector<std::string> CheckpointWriter::EarlierFiles() const {
     return !name.starts_with(stem_ + "-0") || !name.ends_with(kFileSuffix) ||
            absl::StrContains(name, '/') || !Has(name);
   });
-  if (whole_folder_) names.emplace_back(kFolderFile);
+  if (whole_folder_ && Has(kFolderFile)) names.emplace_back(kFolderFile);
   return names;
 }
 

@@ -40,6 +40,8 @@ class CheckpointWriter {
   std::filesystem::path folder_;
   std::string name_;  // Of the index or the only file.
   std::string stem_;  // What the shards' names begin with.
+  // A file of the weights that are replaced, whose permissions shards take.
+  std::filesystem::path earlier_weights_;
   bool indexed_ = false;
   bool whole_folder_ = false;
   OwnedFd folder_fd_;

@@ -23,15 +23,15 @@ DraftFile::~DraftFile() {
   if (!name_.empty()) unlink(name_.c_str());
 }
 
-absl::Status DraftFile::Open() {
+absl::Status DraftFile::Open(const std::filesystem::path& replaced) {
   struct stat old = {};
-  const bool exists = stat(target_.c_str(), &old) == 0;
+  const bool exists = stat(replaced.c_str(), &old) == 0;
   if (exists && !S_ISREG(old.st_mode)) {
     return absl::InvalidArgumentError(
-        absl::StrCat(target_.native(), ": it is not a regular file"));
+        absl::StrCat(replaced.native(), ": it is not a regular file"));
   }
-  if (exists ? access(target_.c_str(), W_OK) != 0 : errno != ENOENT) {
-    return Failure();
+  if ((!exists || access(replaced.c_str(), W_OK) != 0) && errno != ENOENT) {
+    return FileError(errno, replaced.native());
   }
   const mode_t mode = exists ? old.st_mode & 0777 : 0666;
   fd_ = OwnedFd(open(HiddenName().parent_path().c_str(),
@@ -101,7 +101,7 @@ absl::Status DraftFile::Flush() {
 }
 
 absl::Status DraftFile::Failure() const {
-  return absl::ErrnoToStatus(errno, target_.native());
+  return FileError(errno, target_.native());
 }
 
 std::filesystem::path DraftFile::HiddenName() const {

@@ -22,15 +22,16 @@ namespace tensorstow::varmgr {
 // Thread-compatible. Errors begin with the target's path.
 class DraftFile {
  public:
-  // A draft in `target`'s folder, with the permissions of `target` if it
-  // exists.
+  // A draft in `target`'s folder.
   explicit DraftFile(std::filesystem::path target)
       : target_(std::move(target)) {}
   DraftFile(const DraftFile&) = delete;
   DraftFile& operator=(const DraftFile&) = delete;
   ~DraftFile();
 
-  absl::Status Open();
+  // If `replaced` exists, it must be a writable file, and gives its
+  // permissions.
+  absl::Status Open(const std::filesystem::path& replaced);
   absl::Status Append(std::span<const std::byte> bytes);
   // Returns once everything is on the disk.
   absl::Status Finish();

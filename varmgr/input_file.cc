@@ -10,16 +10,19 @@
 
 namespace tensorstow::varmgr {
 
+absl::Status FileError(int error, const std::string& path) {
+  if (error != EMFILE) return absl::ErrnoToStatus(error, path);
+  // kResourceExhausted would say that the weights do not fit.
+  return absl::UnavailableError(absl::StrCat(
+      path, ": too many open files; each shard needs one (ulimit -n)"));
+}
+
 absl::StatusOr<InputFile> InputFile::Open(std::string path) {
   InputFile file;
   // Without O_NONBLOCK, opening a pipe would wait for a writer.
   file.fd_ = OwnedFd(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   if (file.fd_.get() < 0 || fstat(file.fd_.get(), &file.opened_) != 0) {
-    // kResourceExhausted would say that the weights do not fit.
-    if (errno == EMFILE)
-      return absl::UnavailableError(absl::StrCat(
-          path, ": too many open files; each shard needs one (ulimit -n)"));
-    return absl::ErrnoToStatus(errno, path);
+    return FileError(errno, path);
   }
   if (!S_ISREG(file.opened_.st_mode)) {
     return absl::InvalidArgumentError(

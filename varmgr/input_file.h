@@ -17,6 +17,9 @@
 
 namespace tensorstow::varmgr {
 
+// The status for an `errno` from one of a checkpoint's files.
+absl::Status FileError(int error, const std::string& path);
+
 // Closes its descriptor.
 class OwnedFd {
  public:

@@ -81,6 +81,11 @@ class Adaptor final : public nlohmann::json_sax<Json> {
 absl::Status VisitJson(
     std::string_view text,
     absl::FunctionRef<absl::Status(const JsonEvent&)> visit) {
+  // The parser takes a zero byte for the end, whatever follows it.
+  if (const size_t zero = text.find('\0'); zero != std::string_view::npos) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("not JSON, at its byte ", zero + 1, ": a zero byte"));
+  }
   Adaptor adaptor(visit);
   Json::sax_parse(text, &adaptor);
   return adaptor.status();

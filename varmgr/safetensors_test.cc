@@ -45,6 +45,7 @@ TEST(Safetensors, RefusesBadHeadersByCause) {
     EXPECT_THAT(ParseHeader("{" + members + "}", 8), FailsWith(cause));
   }
   EXPECT_THAT(ParseHeader("[]", 0), FailsWith("not a JSON object"));
+  EXPECT_THAT(ParseHeader({"{}\0junk", 7}, 0), FailsWith("a zero byte"));
   EXPECT_THAT(ParseHeader("", 0), FailsWith("not JSON"));
 }
 

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import resource
 import struct
 import subprocess
 import sys
@@ -76,6 +77,20 @@ class Checkpoints(unittest.TestCase):
             self.assertEqual(read_tensors(shard)[name], tensor)
         report = self.weights("shards", "--json")
         self.assertEqual((report["files"], report["bytes"]), (3, index["metadata"]["total_size"]))
+
+    def test_more_shards_than_the_soft_limit_on_files(self):
+        save_file({str(i): np.int8([i]) for i in range(40)}, self.file)
+        limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+        self.addCleanup(resource.setrlimit, resource.RLIMIT_NOFILE, limits)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (32, limits[1]))
+        self.weights(self.file, "--output", "shards/", "--shard-size", "1")
+        self.assertEqual(self.weights("shards", "--json")["files"], 40)
+
+    def test_a_bad_output_is_refused_before_the_load(self):
+        refusal = self.weights(self.file, "--output", "shards", "--shard-size", "1KiB", code=2)
+        self.assertIn("--shard-size needs", refusal)
+        self.assertIn("no/out: No such", self.weights("absent", "--output", "no/out", code=2))
+        self.assertEqual(list(self.folder.iterdir()), [self.file])
 
     def test_reports(self):
         listing = self.weights(self.file, "--list")
