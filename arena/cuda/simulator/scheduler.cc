@@ -30,6 +30,7 @@ void Scheduler::Push(QueueId id, Step step) {
   queue.steps.push_back(std::move(step));
   queue.before[id] = queue.tip();
   busy_.insert(id);
+  used_.insert(id);
 }
 
 void Scheduler::Enqueue(QueueId id, Work work) {
@@ -135,7 +136,8 @@ bool Scheduler::FinishAll() {
     const QueueId id = *busy_.rbegin();
     if (!RunTo({id, queues_[id].tip()})) return false;
   }
-  for (Queue& queue : queues_) queue.observed = queue.executed;
+  for (const QueueId id : used_) queues_[id].observed = queues_[id].executed;
+  used_.clear();
   accesses_.clear();
   return true;
 }

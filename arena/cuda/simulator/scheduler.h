@@ -87,7 +87,8 @@ class Scheduler {
   const std::function<void(const Work&)> execute_;
   std::deque<Queue> queues_;
   absl::btree_set<QueueId> busy_;
-  std::vector<Access> accesses_;  // Those that the host has not seen finish.
+  absl::btree_set<QueueId> used_;  // Since the host last saw all work finish.
+  std::vector<Access> accesses_;   // Those that the host has not seen finish.
 };
 
 }  // namespace tensorstow::simulator
