@@ -47,7 +47,7 @@ std::vector<PlanNeeds::Chunk> Envelope(std::span<const PlanNeeds> plans) {
 absl::StatusOr<std::shared_ptr<PlanMemory>> PlanMemory::Create(
     Session& session, std::shared_ptr<CudaDevice> cuda,
     std::span<const PlanNeeds> plans) {
-  const std::shared_ptr<PlanMemory> made(
+  std::shared_ptr<PlanMemory> made(
       new PlanMemory(session.graph_budget(), std::move(cuda)));
   const std::vector<PlanNeeds::Chunk> wanted = Envelope(plans);
   uint64_t total = 0;

@@ -59,7 +59,7 @@ absl::Status Refill(const Variable& target, const Variable& source,
 absl::StatusOr<Variable> Session::Relabel(std::string_view name,
                                           const Descriptor& descriptor) {
   State::Change change(*state_, name);
-  ABSL_ASSIGN_OR_RETURN(const Variable current, change.Current());
+  ABSL_ASSIGN_OR_RETURN(Variable current, change.Current());
   if (current.descriptor() == descriptor) return current;
   ABSL_ASSIGN_OR_RETURN(Road road, current.road() != nullptr
                                        ? *current.road()
@@ -80,7 +80,7 @@ absl::StatusOr<Variable> Session::Convert(std::string_view name,
                                           const Road& road,
                                           std::optional<GraphId> graph) {
   State::Change change(*state_, name);
-  ABSL_ASSIGN_OR_RETURN(const Variable current, change.Current());
+  ABSL_ASSIGN_OR_RETURN(Variable current, change.Current());
   if (current.road() != nullptr && *current.road() == road) return current;
   if (change.before().history.converted && !road.steps().empty()) {
     return absl::FailedPreconditionError(absl::StrCat(
@@ -131,7 +131,7 @@ absl::StatusOr<Variable> Session::Derive(std::string_view name,
   ABSL_RETURN_IF_ERROR(road.Cast(type));
   ABSL_ASSIGN_OR_RETURN(Record record,
                         State::Describe(name, road.to(), master.kind()));
-  const Variable old = change.Current().value_or(Variable());
+  Variable old = change.Current().value_or(Variable());
   if (old) {
     const auto& earlier = change.before().derived_from;
     if (old.original() != road.to() || (earlier && *earlier != source)) {

@@ -138,7 +138,7 @@ template <typename T>
                                                    std::byte* to,
                                                    int64_t to_pitch) {
   constexpr int kSide = 16 / sizeof(T);
-  using Vector = typename Register<T>::Type;
+  using Vector = Register<T>::Type;
   constexpr auto kLanes = std::make_index_sequence<kSide>();
   std::array<Vector, kSide> rows;
 #pragma unroll

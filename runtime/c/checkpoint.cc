@@ -39,7 +39,7 @@ absl::Status Hand(absl::StatusOr<CheckpointInfo> result,
 }
 
 absl::StatusOr<SaveOptions> ToSaveOptions(const ts_save_options& given) {
-  const absl::Status null =
+  absl::Status null =
       absl::InvalidArgumentError("a name or the metadata is null");
   SaveOptions options = {.interrupt = FlagOf(given.interrupt)};
   if (given.max_shard_bytes != 0)
