@@ -13,6 +13,8 @@ struct RuntimeHandle {
   std::shared_ptr<ts_runtime> runtime;
 };
 
+uint64_t ParseSize(const char* text);
+
 void BindRuntime(nb::module_& module);
 void BindPools(nb::module_& module);
 void BindSessions(nb::module_& module);

@@ -202,6 +202,12 @@ void BindPools(nb::module_& module) {
       .def(nb::init<PoolHandle, uintptr_t, nb::object>())
       .def("allocate", AllocateOn, nb::arg("size"),
            "A block that is ready in the stream's order.")
+      .def(
+          "allocate",
+          [](nb::pointer_and_handle<StreamHandle> self, const char* size) {
+            return AllocateOn(self, ParseSize(size));
+          },
+          nb::arg("size"))
       .def("record", Record, nb::arg("block"),
            "Declares that the stream uses the block until it is freed.");
   const nb::class_<CaptureHandle> capture(module, "Capture");

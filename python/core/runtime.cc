@@ -1,14 +1,20 @@
 // Runtimes and their budgets.
 
+#include <cstdio>
+#include <cstdlib>
+
 #include "python/core/bindings.h"
 
 namespace tensorstow::python {
 namespace {
 
-uint64_t ParseSize(const char* text) {
-  uint64_t bytes = 0;
-  Check(ts_parse_size(text, &bytes));
-  return bytes;
+// Python's exit handlers cannot change the exit status. This one is registered
+// before the frameworks' own, and so runs after them.
+bool failed = false;
+void ReportFailure(int status, void*) {
+  if (!failed || status != 0) return;
+  std::fflush(nullptr);
+  std::_Exit(2);
 }
 
 RuntimeHandle Create(uint64_t host_budget, uint64_t device_budget,
@@ -48,7 +54,15 @@ uint64_t Trim(const RuntimeHandle& self) {
 
 }  // namespace
 
+uint64_t ParseSize(const char* text) {
+  uint64_t bytes = 0;
+  Check(ts_parse_size(text, &bytes));
+  return bytes;
+}
+
 void BindRuntime(nb::module_& module) {
+  on_exit(ReportFailure, nullptr);
+  module.def("fail_at_exit", [] { failed = true; });
   module.attr("VERSION") = ts_version();
   module.def("parse_size", ParseSize);
   nb::class_<RuntimeHandle>(module, "Runtime")

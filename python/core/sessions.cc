@@ -65,6 +65,15 @@ Shape ShapeOf(const Array& array) {
   return {array.shape_ptr(), array.shape_ptr() + array.ndim()};
 }
 
+// A copy, if `object` is not contiguous.
+HostArray ToHostArray(nb::handle object) {
+  HostArray array;
+  if (nb::try_cast(object, array) && array.is_valid()) return array;
+  throw nb::type_error(
+      "the value must be a dense array of numbers on the host, in the "
+      "machine's byte order");
+}
+
 nb::tuple ToPython(const ts_descriptor& descriptor) {
   return nb::make_tuple(
       descriptor.type,
@@ -115,7 +124,8 @@ void Write(const VariableHandle& self, const HostArray& array) {
 }
 
 VariableHandle Put(const SessionHandle& self, const char* name,
-                   const HostArray& array, const char* layout, int memory) {
+                   nb::handle object, const char* layout, int memory) {
+  const HostArray array = ToHostArray(object);
   VariableHandle variable = Assign(self, name, TypeName(array.dtype()),
                                    ShapeOf(array), layout, memory);
   Write(variable, array);
@@ -123,7 +133,12 @@ VariableHandle Put(const SessionHandle& self, const char* name,
 }
 
 VariableHandle Bind(const SessionHandle& self, const char* name,
-                    const WritableArray& array, int device) {
+                    nb::handle object, int device) {
+  WritableArray array;
+  if (!nb::try_cast(object, array, /*convert=*/false) || !array.is_valid()) {
+    throw nb::type_error(
+        "only a writable, contiguous array of numbers can be bound");
+  }
   const bool on_host = array.device_type() == nb::device::cpu::value;
   if (!on_host && (array.device_type() != nb::device::cuda::value ||
                    array.device_id() != device)) {
@@ -266,7 +281,8 @@ void BindSessions(nb::module_& module) {
   nb::class_<VariableHandle>(module, "Variable")
       .def("info", GetInfo)
       .def("read", Read)
-      .def("write", Write)
+      .def("write", [](const VariableHandle& self,
+                       nb::handle object) { Write(self, ToHostArray(object)); })
       .def("export", [](const VariableHandle& self, int device, bool versioned,
                         bool read_only, bool copy) {
         return ExportVariable(self.variable.get(), device, versioned, read_only,
@@ -276,7 +292,7 @@ void BindSessions(nb::module_& module) {
       .def("budget", GetBudget)
       .def("assign", Assign)
       .def("put", Put)
-      .def("bind", Bind, nb::arg(), nb::arg().noconvert(), nb::arg())
+      .def("bind", Bind)
       .def("find", Get<ts_variable_find, const char*>)
       .def("free",
            [](const SessionHandle& self, const char* name) {

@@ -1,8 +1,9 @@
-"""How sizes, devices, kinds of memory, streams and paths are written."""
+"""How sizes, devices, kinds of memory, streams, paths and arrays are written."""
 
 import operator
 import os
 import re
+import sys
 from typing import Any, Literal, SupportsIndex, TypeAlias, get_args
 
 from . import _core
@@ -32,6 +33,8 @@ def to_limit(budget: Size | None) -> int:
 
 
 def to_text(text: str) -> str:
+    if not isinstance(text, str):
+        raise TypeError(f"{text!r} is not a string")
     if "\0" in text:
         raise ValueError(f"{text!r} has a null character")
     return text
@@ -64,3 +67,14 @@ def to_stream(stream: Any) -> int:
 
 def to_path(path: FilePath) -> bytes:
     return os.fsencode(to_text(os.fsdecode(path)))
+
+
+def to_array(array: Any, *, may_copy: bool = True) -> Any:
+    """An array whose bytes are its values. DLPack and buffers drop masks and pending signs."""
+    if (masks := sys.modules.get("numpy.ma")) and masks.is_masked(array):
+        raise ValueError("the array has masked values: fill them first")
+    if hasattr(array, "resolve_conj") and (array.is_conj() or array.is_neg()):
+        if not may_copy:
+            raise ValueError("the tensor is a conjugated or negated view of its memory")
+        return array.resolve_conj().resolve_neg()
+    return array

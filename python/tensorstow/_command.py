@@ -3,6 +3,7 @@
 import json
 import operator
 import os
+import re
 import subprocess
 from collections.abc import Mapping
 from pathlib import Path
@@ -29,6 +30,7 @@ def run(name: str, inputs: list[FilePath], flags: list[str]) -> dict[str, Any]:
         return report
     message = done.stderr.decode(errors="replace").strip().removeprefix("tensorstow: ")
     if done.returncode == 2:
+        message = re.sub(r"--dim '([^']+)=N'", r"dims={'\1': N}", message)
         raise ValueError(message.partition("\nRun with --help")[0])
     raise RuntimeError(f"tensorstow {name} ended with status {done.returncode}: {message}")
 

@@ -3,17 +3,18 @@
 import functools
 import json
 import math
+import operator
 import tempfile
 import time
 from array import array
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, field
 from html import escape
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, SupportsIndex, TypeAlias, overload
+from typing import Any, Literal, NamedTuple, SupportsIndex, TypeAlias, cast, overload
 
 from . import _command, _core
-from ._arguments import FilePath, Size, to_bytes
+from ._arguments import FilePath, Size, to_array, to_bytes
 from ._command import Dims
 
 Integers: TypeAlias = Iterable[SupportsIndex]
@@ -173,7 +174,7 @@ def plan(source: FilePath | None = None, /, **options: Any) -> Plan:
     time_limit = options.get("time_limit")
     if time_limit is not None and not time_limit >= 0:
         raise ValueError("time_limit must be zero or more seconds")
-    if source is None and not {"lower", "upper", "size"} <= options.keys():
+    if source is None and any(options.get(name) is None for name in ("lower", "upper", "size")):
         raise TypeError("plan() takes a path, or the arrays lower, upper and size")
     return _plan_arrays(**options) if source is None else _plan_file(source, **options)
 
@@ -196,7 +197,7 @@ def _plan_file(
         page = Path(folder, "plan.html")
         flags = _command.input_flags(dims, capacity, alignment) + _command.flags(
             time_limit=limit,
-            threads=threads,
+            threads=int(operator.index(threads)),
             keep_order=bool(keep_order),
             no_in_place=not in_place,
             output=written,
@@ -219,6 +220,10 @@ def _plan_file(
 
 def _column(name: str, values: Any) -> "array[int]":
     """A copy, so that the caller may change the original."""
+    if isinstance(values, Mapping | Set):
+        kind = type(values).__name__
+        raise TypeError(f"{name} must be a row with one integer for each buffer, not a {kind}")
+    values = to_array(values)
     column = array("q")
     try:
         with memoryview(values) as view:
@@ -249,10 +254,11 @@ def _plan_arrays(
     given = {"lower": lower, "upper": upper, "size": size, "offset": offset}
     columns = {name: _column(name, values) for name, values in given.items() if values is not None}
     count = len(columns["size"])
-    if isinstance(alignment, Iterable) and not isinstance(alignment, str):
+    many = isinstance(alignment, Iterable) and not isinstance(alignment, str)
+    if many and getattr(alignment, "ndim", 1) != 0:
         columns["alignment"] = _column("alignment", alignment)
     elif alignment is not None:
-        columns["alignment"] = array("q", [to_bytes(alignment)]) * count
+        columns["alignment"] = array("q", [to_bytes(cast(Size, alignment))]) * count
     offsets = array("q", [0]) * count
     limit = _command.optional_bytes(capacity)
     arena, bound = _core.plan_buffers(

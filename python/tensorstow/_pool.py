@@ -1,6 +1,9 @@
 """Pools, and their statistics."""
 
 import contextlib
+import os
+import threading
+import weakref
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -68,25 +71,36 @@ class Pool:
         return self._handle.trim()
 
     def start_trace(self) -> None:
-        """Records the blocks allocated from now on, in place of any earlier recording."""
-        self._handle.start_trace()
+        """Records the blocks allocated from now on. A pool makes one recording at a time."""
+        with _recording_lock:
+            if self in _recording:
+                raise RuntimeError("this pool is recording a trace already")
+            self._handle.start_trace()
+            _recording.add(self)
 
     def stop_trace(self, path: FilePath | None) -> None:
         """Writes the recording, or drops it. If `path` cannot be written, recording goes on."""
-        if path is None:
-            self._handle.drop_trace()
-        else:
-            self._handle.stop_trace(to_path(path))
+        file = None if path is None else to_path(path)
+        with _recording_lock:
+            if file is None:
+                self._handle.drop_trace()
+            elif self in _recording:
+                self._handle.stop_trace(file)
+            else:
+                raise RuntimeError("this pool is not recording a trace")
+            _recording.discard(self)
 
     @contextlib.contextmanager
     def trace(self, path: FilePath) -> Iterator[None]:
         """Records a `with` block, for `replay` and `plan`, even if it ends in an exception."""
         path = writable(path)
+        process = os.getpid()
         self.start_trace()
         try:
             yield
         finally:
-            self.stop_trace(path)
+            if os.getpid() == process:
+                self.stop_trace(path)
 
     def sleep(self, *, keep_contents: bool = True) -> None:
         """Gives a GPU's physical memory back. Blocks keep their addresses, but cannot be used."""
@@ -99,3 +113,18 @@ class Pool:
     def add_peer(self, device: DeviceName) -> None:
         """Lets another GPU read and write all blocks, present and future."""
         self._handle.add_peer(to_device(device))
+
+
+_recording: weakref.WeakSet[Pool] = weakref.WeakSet()
+_recording_lock = threading.RLock()
+
+
+def _drop_parents_traces() -> None:
+    """A forked worker would otherwise record for as long as it lives, and for nobody."""
+    global _recording_lock
+    _recording_lock = threading.RLock()
+    for pool in list(_recording):
+        pool.stop_trace(None)
+
+
+os.register_at_fork(after_in_child=_drop_parents_traces)

@@ -10,16 +10,17 @@ import pkgutil
 import runpy
 import sys
 import tempfile
+from collections.abc import Callable, Mapping
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType, TracebackType
 from typing import Any
 
-from . import _command, numpy
-from ._arguments import to_device
+from . import _command, _core, numpy
+from ._arguments import HOST, device_name, to_bytes, to_device
 from ._files import same_file, writable
 from ._import_hooks import after_import
-from ._runtime import default_runtime
+from ._runtime import default_runtime, has_cuda_driver
 
 _FRAMEWORKS = ("numpy", "torch", "cupy", "onnxruntime")
 _installed: set[str] = set()
@@ -35,16 +36,19 @@ def main(arguments: list[str]) -> None:
     if not words:
         parser.error("name a script, or a module after -m")
     try:
-        to_device(options.device)
+        device = to_device(options.device)
+        if device != HOST and options.host_only:
+            raise ValueError("--host-only leaves GPUs alone, so --device cannot name one")
+        if device != HOST and not has_cuda_driver():
+            raise ValueError(f"--device {options.device}: no NVIDIA driver was found")
         if options.module is None:
             Path(words[0]).stat()
-        if options.budget is not None:
-            default_runtime.set_budget(options.budget, options.device)
+        budgets = {} if options.budget is None else {device: to_bytes(options.budget)}
         if options.trace or options.html:
-            _record(options, words[0])
+            _record(options, device, words[0])
     except (ValueError, OSError, RuntimeError, LookupError, MemoryError) as error:
         parser.exit(2, f"tensorstow: {error}\n")
-    watch_imports(default_runtime.budget().limit)
+    watch_imports(budgets, options.host_only)
     try:
         _execute(words, as_module=options.module is not None)
     except SystemExit:
@@ -66,56 +70,78 @@ def _parser() -> argparse.ArgumentParser:
     add("--trace", metavar="FILE", help="record allocations, for replay and plan")
     add("--html", metavar="FILE", help="draw the allocations, as one offline page")
     add("--device", default="cpu", help="what those three apply to: cpu (the default) or cuda:N")
+    add("--host-only", action="store_true", help="leave GPU and pinned memory to the frameworks")
     add("-m", dest="module", nargs=argparse.REMAINDER, help="run a module, as python -m does")
     add("script", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
     return parser
 
 
-def watch_imports(host_budget: int | None) -> None:
+def _when_used(device: int, action: Callable[[str], None]) -> None:
+    """Calls `action` with the device's name: now for the host, and for a GPU once CUDA starts."""
+    call = functools.partial(action, device_name(device))
+    if device == HOST:
+        call()
+    else:
+        default_runtime._deferred.append(call)
+
+
+def watch_imports(budgets: Mapping[int, int | None], host_only: bool) -> None:
     """Installs each adaptor when its framework is imported, here and in spawned workers."""
-    default_runtime.set_budget(host_budget)
+    for device, limit in budgets.items():
+        _when_used(device, functools.partial(default_runtime.set_budget, limit))
     for name in _FRAMEWORKS:
-        after_import(name, functools.partial(_install, name))
+        install = functools.partial(_install, name, host_only)
+        after_import(name, install)
         # An adaptor that imports its framework cannot be installed until its own import ends.
-        after_import(f"tensorstow.{name}", functools.partial(_install, name))
-    after_import("multiprocessing.spawn", _follow_workers)
+        after_import(f"tensorstow.{name}", install)
+    after_import("multiprocessing.spawn", _WorkerSetUp(budgets, host_only).follow_workers)
 
 
-def _install(framework: str) -> None:
+def _install(framework: str, host_only: bool) -> None:
     if framework in _installed or framework not in sys.modules:
+        return
+    if host_only and framework == "cupy":
         return
     adaptor = importlib.import_module(f"tensorstow.{framework}")
     if hasattr(adaptor, "install") and framework not in _installed:
-        adaptor.install()
+        adaptor.install(**{"cuda": False} if host_only and framework == "torch" else {})
         _installed.add(framework)
 
 
 class _WorkerSetUp:
+    def __init__(self, budgets: Mapping[int, int | None], host_only: bool) -> None:
+        self._budgets = budgets
+        self._host_only = host_only
+
     def __reduce__(self) -> tuple[Any, ...]:
-        return watch_imports, (default_runtime.budget().limit,)
+        budgets = {**self._budgets, HOST: default_runtime.budget().limit}
+        return watch_imports, (budgets, self._host_only)
+
+    def follow_workers(self) -> None:
+        """A worker unpickles this data before it imports the script, and ignores unknown keys."""
+        spawn: Any = sys.modules["multiprocessing.spawn"]
+        original = spawn.get_preparation_data
+        spawn.get_preparation_data = lambda name: original(name) | {"tensorstow": self}
 
 
-def _follow_workers() -> None:
-    """A worker unpickles this data before it imports the script, and ignores unknown keys."""
-    spawn: Any = sys.modules["multiprocessing.spawn"]
-    original = spawn.get_preparation_data
-    spawn.get_preparation_data = lambda name: original(name) | {"tensorstow": _WorkerSetUp()}
-
-
-def _record(options: argparse.Namespace, script: str) -> None:
+def _record(options: argparse.Namespace, device: int, script: str) -> None:
     trace, html = (path and writable(path) for path in (options.trace, options.html))
     if trace and html and same_file(trace, html):
         raise ValueError("--trace and --html name the same file")
     if any(path and same_file(path, script) for path in (trace, html)):
         raise ValueError(f"the output would replace {script}")
-    pool = default_runtime.pool(options.device)
-    backend: Any = "host" if options.device == "cpu" else "simulated"
+    backend: Any = "host" if device == HOST else "simulated"
     process = os.getpid()
+
+    def start(name: str) -> None:
+        if os.getpid() == process:
+            default_runtime.pool(name).start_trace()
 
     def finish() -> None:
         if os.getpid() != process:
             return
         try:
+            pool = default_runtime.pool(options.device)
             if not html:
                 pool.stop_trace(trace)
                 return
@@ -123,13 +149,13 @@ def _record(options: argparse.Namespace, script: str) -> None:
                 path = trace or Path(folder, f"{Path(script).stem}.csv")
                 pool.stop_trace(path)
                 _command.replay(path, backend=backend, html=html)
-        except (ValueError, OSError, RuntimeError, MemoryError) as error:
+        except (ValueError, OSError, RuntimeError, MemoryError, LookupError) as error:
+            _core.fail_at_exit()
             print(f"tensorstow: {error}", file=sys.stderr)
 
     # It runs last: after the script's threads have ended, and after its own exit handlers.
     atexit.register(finish)
-    os.register_at_fork(after_in_child=lambda: pool.stop_trace(None))
-    pool.start_trace()
+    _when_used(device, start)
 
 
 def _execute(words: list[str], *, as_module: bool) -> None:

@@ -13,6 +13,7 @@ from ._arguments import (
     FilePath,
     Memory,
     Size,
+    to_array,
     to_device,
     to_limit,
     to_memory,
@@ -84,6 +85,8 @@ class Session(MutableMapping[str, Variable]):
         return Variable(handle, self._device, self._settle, self._transposed)
 
     def __getitem__(self, name: str) -> Variable:
+        if not isinstance(name, str):
+            raise KeyError(name)
         return self._wrap(self._handle.find(to_text(name)))
 
     def __setitem__(self, name: str, array: object) -> None:
@@ -124,11 +127,12 @@ class Session(MutableMapping[str, Variable]):
             raise ValueError("for a blocked layout, put the array as NCHW and convert it")
         self._settle()
         return self._wrap(
-            self._handle.put(to_text(name), array, to_text(layout), to_memory(memory))
+            self._handle.put(to_text(name), to_array(array), to_text(layout), to_memory(memory))
         )
 
     def bind(self, name: str, array: object) -> Variable:
         """Makes a writable, contiguous array's own memory a variable, and keeps the array alive."""
+        array = to_array(array, may_copy=False)
         return self._wrap(self._handle.bind(to_text(name), array, self._device))
 
     def relabel(self, name: str, shape: Iterable[int], *, layout: Layout = "plain") -> Variable:

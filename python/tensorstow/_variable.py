@@ -1,11 +1,12 @@
 """Variables, and how other libraries see them."""
 
 import copy as copying
+import importlib
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from . import _core
-from ._arguments import HOST, device_name
+from ._arguments import HOST, device_name, to_array
 
 Layout: TypeAlias = Literal["plain", "NCHW", "NHWC", "NCHW8c", "NCHW16c"]
 
@@ -84,13 +85,19 @@ class Variable:
         if self._read_only:
             raise ValueError(f"this handle to {self.name!r} is read-only")
         self._settle()
-        self._handle.write(array)
+        self._handle.write(to_array(array))
 
     def read_only(self) -> "Variable":
         """A handle to the same bytes that tells other libraries not to write."""
         view = copying.copy(self)
         view._read_only = True
         return view
+
+    def __array__(self, dtype: object = None, copy: bool | None = None) -> Any:
+        """Without this, NumPy would wrap the handle itself in an array of objects."""
+        numpy = importlib.import_module("numpy")
+        options = {} if copy is None else {"copy": copy}
+        return numpy.asarray(numpy.from_dlpack(self), dtype, **options)
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return _DLPACK_CPU if self._device == HOST else (_DLPACK_CUDA, self._device)

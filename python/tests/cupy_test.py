@@ -135,3 +135,11 @@ def test_a_graph_keeps_what_is_freed_during_its_capture(gpu):
     del graph
     gc.collect()
     assert gpu.runtime.stats(0).live_bytes == 0
+
+
+def test_what_waits_for_cuda_comes_before_the_first_array(gpu):
+    gpu.runtime._deferred.append(lambda: gpu.runtime.set_budget(2 * MIB, "cuda:0"))
+    gpu.runtime.pool().allocate(1)
+    assert gpu.runtime._deferred
+    with pytest.raises(MemoryError, match="budget of 2"):
+        gpu.cuda.alloc(3 * MIB)

@@ -136,3 +136,26 @@ def test_other_threads_run_and_ctrl_c_ends_the_search(tmp_path, as_file):
         tensorstow.plan(source, **{} if as_file else buffers, time_limit=100)
     signal.signal(signal.SIGINT, previous)
     assert time.monotonic() - start < 50
+
+
+@pytest.mark.parametrize("size", [{0: 100, 1: 80}, {100, 80}, None, np.ma.array([1, 2], mask=True)])
+def test_sizes_that_are_no_row_are_refused(size):
+    with pytest.raises((TypeError, ValueError)):
+        tensorstow.plan(lower=[0, 1], upper=[2, 3], size=size)
+
+
+def test_an_alignment_may_be_an_array_of_no_dimensions():
+    plan = tensorstow.plan(lower=[0, 0], upper=[1, 1], size=[1, 1], alignment=np.array(64))
+    assert sorted(plan.offsets) == [0, 64]
+
+
+def test_paths_may_look_like_flags(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "--in.csv").write_text("id,lower,upper,size\na,0,2,100\nb,1,3,80\n")
+    assert tensorstow.plan("--in.csv", output="-o.json", threads=True).arena_bytes == 180
+    assert tensorstow.verify("--in.csv", "-o.json") == 180
+
+
+def test_a_missing_dimension_is_asked_for_in_pythons_terms():
+    with pytest.raises(ValueError, match=r"give dims=\{'batch': N\}"):
+        tensorstow.plan("reuse/onnx/testdata/mobilenet_v2.onnx")

@@ -116,7 +116,8 @@ def test_a_block_keeps_its_streams_alive():
     pool = tensorstow.Runtime(simulated_devices=1).pool(0)
     streams = [Stream(), Stream()]
     alive = [weakref.ref(stream) for stream in streams]
-    block = pool.stream(streams[0]).allocate(1000)
+    block = pool.stream(streams[0]).allocate("1KiB")
+    assert block.nbytes == 1024
     pool.stream(streams[1]).record(block)
     del streams
     assert all(stream() for stream in alive)
@@ -139,3 +140,28 @@ def test_daemon_threads_may_be_in_a_call_at_exit(python):
         time.sleep(0.05)
         """
     )
+
+
+def test_one_trace_cannot_spoil_another(tmp_path):
+    runtime = tensorstow.Runtime(simulated_devices=1)
+    with runtime.trace(tmp_path / "t.csv"):
+        runtime.pool().allocate(1000)
+        for pool in runtime.pool(), runtime.pool(memory="host"), runtime.pool(0, "host"):
+            with pytest.raises(RuntimeError, match="already"), pool.trace(tmp_path / "u.csv"):
+                pass
+    with pytest.raises(RuntimeError, match="not recording"):
+        runtime.pool().stop_trace(tmp_path / "t.csv")
+    assert tensorstow.replay(tmp_path / "t.csv")["peak_live_bytes"] == 1000
+
+
+def test_a_forked_child_leaves_its_parents_trace_alone(python):
+    code = """
+        import os, tensorstow
+        with tensorstow.trace("t.csv"):
+            if os.fork() == 0:
+                with tensorstow.trace("child.csv"):
+                    raise SystemExit
+            assert os.wait()[1] == 0
+            assert os.path.exists("child.csv") and not os.path.exists("t.csv")
+    """
+    python("-W", "ignore", "script.py", code=code)

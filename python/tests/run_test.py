@@ -61,6 +61,15 @@ def test_a_trace_and_a_page_outlast_threads_forks_and_a_failure(python, tmp_path
     assert "<html" in (tmp_path / "t.html").read_text()
 
 
+@pytest.mark.parametrize(("status", "expected"), [(0, 2), (7, 7)])
+def test_a_lost_trace_is_a_failure(python, tmp_path, status, expected):
+    (tmp_path / "out").mkdir()
+    code = f"import os; os.rmdir('out'); log = open('log', 'w'); log.write('x'); exit({status})"
+    done = python(*RUN, "--trace=out/t.csv", "script.py", code=code, check=False)
+    assert done.returncode == expected and "out/t.csv" in done.stderr
+    assert (tmp_path / "log").read_text() == "x"
+
+
 def test_a_page_of_nothing(python, tmp_path):
     python(*RUN, "--html=t.html", "script.py", code="")
     assert (tmp_path / "t.html").exists()
@@ -102,6 +111,24 @@ def test_an_adaptor_is_installed_once_whichever_is_imported_first(python, tmp_pa
     python(*RUN, "script.py", code=code)
 
 
+def test_host_only_leaves_gpus_alone_in_workers_too(python, tmp_path):
+    (tmp_path / "cupy.py").write_text("")
+    (tmp_path / "torch.py").write_text("")
+    (tmp_path / "fake").mkdir()
+    (tmp_path / "fake/torch.py").write_text("import torch\ndef install(cuda): torch.cuda = cuda")
+    code = """
+        import multiprocessing, tensorstow
+        tensorstow.__path__.insert(0, "fake")
+        def work():
+            import cupy, torch
+            return torch.cuda
+        if __name__ == "__main__":
+            with multiprocessing.get_context("spawn").Pool(1) as workers:
+                assert work() is workers.apply(work) is False
+    """
+    python(*RUN, "--host-only", "script.py", code=code)
+
+
 @pytest.mark.parametrize(
     "arguments",
     [
@@ -113,6 +140,8 @@ def test_an_adaptor_is_installed_once_whichever_is_imported_first(python, tmp_pa
         ("--html=script.py", "script.py"),
         ("--trace=t", "--html=./t", "script.py"),
         ("--device=gpu", "script.py"),
+        ("--device=cuda", "--host-only", "script.py"),
+        ("--device=cuda", "--budget=lots", "script.py"),
     ],
 )
 def test_mistakes_are_refused_before_the_script_runs(python, arguments):

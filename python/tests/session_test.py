@@ -180,3 +180,22 @@ def test_a_signal_ends_a_load_that_is_under_way(tmp_path):
         session.load(tmp_path / "w.safetensors")
     signal.signal(signal.SIGALRM, previous)
     assert len(session) == 0
+
+
+def test_what_is_no_plain_array_is_refused_in_words():
+    session = tensorstow.Session()
+    for unfit in 7, [1, 2], np.ones(2, ">f4"), np.array(["a"]):
+        with pytest.raises(TypeError, match="dense array of numbers on the host"):
+            session["v"] = unfit
+    with pytest.raises(TypeError, match="writable, contiguous"):
+        session.bind("v", np.ones((2, 3)).T)
+    with pytest.raises(ValueError, match="masked"):
+        session["v"] = np.ma.array([1, 2], mask=[0, 1])
+    assert len(session) == 0 and 5 not in session
+
+
+def test_numpy_takes_a_variable_as_an_array():
+    variable = tensorstow.Session().put("v", np.arange(4))
+    assert np.asarray(variable).ctypes.data == variable.address
+    assert np.array(variable).ctypes.data != variable.address
+    assert np.asarray(variable, np.float32).tolist() == [0, 1, 2, 3]

@@ -3,9 +3,11 @@
 import ctypes
 import os
 import threading
+from typing import Any
 
 import torch
 
+from .._runtime import default_runtime, has_cuda_driver
 from . import _build
 
 __all__ = ["install"]
@@ -42,17 +44,32 @@ def install(*, cuda: bool | None = None) -> None:
             if error := entry():
                 raise RuntimeError(f"Tensorstow cannot take over {name} tensors: {error.decode()}")
             _installed.add(name)
+            if name == "cpu":
+                _take_over_storages(library)
+            else:
+                torch.cuda._lazy_call(default_runtime._start_gpus)
+
+
+def _take_over_storages(library: ctypes.CDLL) -> None:
+    """A storage made in Python, as by deepcopy and pickle, ignores the current CPU allocator."""
+    library.tensorstow_cpu_allocator.restype = ctypes.c_void_p
+    allocator = library.tensorstow_cpu_allocator()
+    plain_new = torch.UntypedStorage.__new__
+
+    def new(cls: type, *args: Any, **options: Any) -> Any:
+        device = options.get("device")
+        if options.keys() <= {"device"} and (device is None or str(device) == "cpu"):
+            options = {"allocator": allocator}
+        return plain_new(cls, *args, **options)
+
+    torch.UntypedStorage.__new__ = staticmethod(new)
 
 
 def _has_gpu_driver() -> bool:
     """Unlike torch.cuda.is_available, it leaves CUDA usable in a forked child."""
     if torch.version.cuda is None:
         return bool(torch.version.hip) and os.access("/dev/kfd", os.F_OK)
-    try:
-        ctypes.CDLL("libcuda.so.1")
-    except OSError:
-        return False
-    return True
+    return has_cuda_driver()
 
 
 def _is_set(variable: str) -> bool:
@@ -76,5 +93,5 @@ def _check_cuda() -> None:
         return
     raise RuntimeError(
         f"Tensorstow cannot take over CUDA tensors: {cause}. "
-        "install(cuda=False) takes over CPU tensors alone."
+        "install(cuda=False), or run --host-only, takes over CPU tensors alone."
     )

@@ -58,7 +58,7 @@ def _cuda_includes() -> list[Path]:
         if folder is None:
             raise RuntimeError(
                 f"Tensorstow needs CUDA's header {header} to take over CUDA tensors. Set CUDA_HOME "
-                "to a CUDA toolkit, or call install(cuda=False)."
+                "to a CUDA toolkit, or use install(cuda=False) or run --host-only."
             )
         # Naming the compiler's own folder would break its order of search.
         if folder != Path("/usr/include"):

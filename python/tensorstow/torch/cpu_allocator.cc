@@ -16,7 +16,7 @@ void DeleteCpu(void* block) {
   c10::profiledCPUMemoryReporter().Delete(block);
   // oneDNN frees its buffers through whichever allocator is current, and some
   // may be older than this one.
-  if (ts_free(host_pool, block, 0) != TS_OK) [[unlikely]] {
+  if (!ts_free_if_live(host_pool, block, 0)) [[unlikely]] {
     former_cpu_deleter(block);
   }
 }
@@ -45,6 +45,10 @@ class CpuAllocator final : public c10::Allocator {
 };
 
 }  // namespace
+
+extern "C" TS_API c10::Allocator* tensorstow_cpu_allocator() {
+  return c10::GetCPUAllocator();
+}
 
 TS_TORCH_ENTRY(tensorstow_install_cpu) {
   return ErrorOf([] {

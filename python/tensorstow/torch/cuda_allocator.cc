@@ -199,7 +199,7 @@ class CudaAllocator final : public native::CUDAAllocator {
     TORCH_CHECK_NOT_IMPLEMENTED(
         false,
         "Tensorstow cannot send a CUDA tensor to another process. Send it as a "
-        "CPU tensor, or call tensorstow.torch.install(cuda=False).");
+        "CPU tensor, or use install(cuda=False) or run --host-only.");
   }
   std::shared_ptr<void> getIpcDevPtr(std::string handle) override {
     return former_->getIpcDevPtr(std::move(handle));

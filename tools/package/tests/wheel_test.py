@@ -64,6 +64,14 @@ def test_the_command_needs_no_python(python):
     plan_with("./linked", PYTHONHOME="/nowhere")
 
 
+def test_the_command_runs_a_script_with_its_own_python(python):
+    Path("script.py").write_text(
+        "import sys, tensorstow; print(sys.prefix, tensorstow.budget()[0])"
+    )
+    output = run(python.with_name("tensorstow"), "run", "--budget=1KiB", "script.py")
+    assert output.strip() == f"{python.parent.parent} 1024"
+
+
 def test_the_command_under_pips_target_and_from_anywhere(wheel, python):
     pip(python, "install", "--target", "target", wheel)
     plan_with("target/bin/tensorstow", PYTHONHOME="/nowhere")

@@ -1,6 +1,8 @@
 """CPU tensors, with the real PyTorch. Run as a script, this file is the program under test."""
 
+import copy
 import hashlib
+import pickle
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -70,6 +72,36 @@ def torch_first():
     with pytest.raises(torch.OutOfMemoryError, match=r"can't allocate memory.*Tensorstow"):
         torch.empty(1 << 60)
     torch.kept_until_exit = kept
+    copies_are_in_the_pool(kept.fill_(3))
+    variables_take_the_values_of_views()
+
+
+def copies_are_in_the_pool(tensor):
+    import tensorstow
+    import torch
+
+    for clone in copy.deepcopy, lambda value: pickle.loads(pickle.dumps(value)):
+        before = tensorstow.stats().live_bytes
+        twin = clone(tensor)
+        assert tensorstow.stats().live_bytes - before == tensor.nbytes and twin.equal(tensor)
+        del twin
+    assert torch.UntypedStorage([1, 2]).tolist() == [1, 2] and len(torch.UntypedStorage()) == 0
+    assert torch.UntypedStorage(8, device="meta").device.type == "meta"
+
+
+def variables_take_the_values_of_views():
+    import tensorstow
+    import torch
+
+    session = tensorstow.Session()
+    conjugate = torch.tensor([1 + 2j]).conj()
+    for view, value in (conjugate, 1 - 2j), (conjugate.imag, -2):
+        variable = session.put("v", view)
+        assert torch.from_dlpack(variable).item() == value
+        variable.write(view)
+        assert torch.from_dlpack(variable).item() == value
+        with pytest.raises(ValueError, match="conjugated or negated"):
+            session.bind("bound", view)
 
 
 def without_a_compiler():

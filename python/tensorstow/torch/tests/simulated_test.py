@@ -1,5 +1,6 @@
 """The CUDA adaptor, compiled against PyTorch's CUDA build and run on the simulated driver."""
 
+import csv
 import os
 from pathlib import Path
 
@@ -45,3 +46,18 @@ def test_the_configured_fraction_holds_and_tensors_outlive_the_interpreter(pytho
     """
     setting = "per_process_memory_fraction:0.5"
     python("-c", script, LD_PRELOAD=preload, PYTORCH_CUDA_ALLOC_CONF=setting)
+
+
+def test_run_applies_a_budget_and_a_trace_when_the_script_starts_cuda(python, preload, tmp_path):
+    script = """if True:
+        import pytest, torch, tensorstow
+        assert len(tensorstow.default_runtime._deferred) == 2
+        kept = torch.empty(8 << 20, dtype=torch.uint8, device="cuda")
+        with pytest.raises(torch.OutOfMemoryError, match="budget"):
+            torch.empty(60 << 20, dtype=torch.uint8, device="cuda")
+    """
+    (tmp_path / "script.py").write_text(script)
+    flags = ["--device=cuda:0", "--budget=64MiB", f"--trace={tmp_path}/t.csv"]
+    python("-m", "tensorstow", "run", *flags, str(tmp_path / "script.py"), LD_PRELOAD=preload)
+    rows = csv.DictReader((tmp_path / "t.csv").read_text().splitlines())
+    assert [int(row["size"]) for row in rows] == [8 << 20]
