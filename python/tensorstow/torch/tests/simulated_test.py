@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 import pytest
+import tensorstow
 
 
 @pytest.fixture
@@ -61,3 +62,18 @@ def test_run_applies_a_budget_and_a_trace_when_the_script_starts_cuda(python, pr
     python("-m", "tensorstow", "run", *flags, str(tmp_path / "script.py"), LD_PRELOAD=preload)
     rows = csv.DictReader((tmp_path / "t.csv").read_text().splitlines())
     assert [int(row["size"]) for row in rows] == [8 << 20]
+
+
+def test_a_snapshot_that_pytorch_wrote_converts(python, preload, tmp_path):
+    script = """if True:
+        import sys, torch, tensorstow.torch
+        tensorstow.torch.install()
+        older = torch.empty(1000, dtype=torch.uint8, device="cuda")
+        torch.cuda.memory._record_memory_history(stacks="python")
+        for size in 5000, 3000:
+            torch.empty(size, dtype=torch.uint8, device="cuda")
+        torch.cuda.memory._dump_snapshot(sys.argv[1])
+        assert tensorstow.convert_snapshot(*sys.argv[1:]) == 3
+    """
+    python("-c", script, f"{tmp_path}/s.pickle", f"{tmp_path}/t.csv", LD_PRELOAD=preload)
+    assert tensorstow.replay(tmp_path / "t.csv")["peak_live_bytes"] == 6000
