@@ -7,8 +7,10 @@
 #include "absl/base/attributes.h"
 #include "tensorstow/arena/range_index.h"
 
-// The build hides Abseil's own sanitizer macros.
-#if ABSL_HAVE_FEATURE(address_sanitizer) || defined(__SANITIZE_ADDRESS__)
+// The build hides Abseil's own sanitizer macros. Inline code must agree with a
+// prebuilt library, which poisons nothing.
+#if (ABSL_HAVE_FEATURE(address_sanitizer) || defined(__SANITIZE_ADDRESS__)) && \
+    !defined(TENSORSTOW_PREBUILT)
 #define TENSORSTOW_POISONING
 #include <sanitizer/asan_interface.h>
 #endif

@@ -19,6 +19,7 @@ function(_tensorstow_define_targets)
   add_library(tensorstow::cxx SHARED IMPORTED)
   set_target_properties(tensorstow::cxx PROPERTIES
     IMPORTED_LOCATION "${prefix}/lib/libtensorstow_cxx.so"
+    INTERFACE_COMPILE_DEFINITIONS TENSORSTOW_PREBUILT
     INTERFACE_COMPILE_FEATURES cxx_std_20)
   target_include_directories(tensorstow::cxx INTERFACE "${prefix}/include"
     "${prefix}/include/tensorstow/abseil_overlay" "${prefix}/include/tensorstow/abseil")

@@ -31,6 +31,26 @@ def test_a_cmake_project(prefix, tmp_path):
         assert run("build/use_runtime").startswith("RESOURCE_EXHAUSTED")
 
 
+def test_a_sanitized_program_uses_the_prebuilt_arena(prefix):
+    Path("main.cc").write_text("""#include "tensorstow/arena/arena.h"
+        alignas(64) char region[4096];
+        int main() {
+          tensorstow::Arena arena;
+          if (!arena.AddRegion(region, sizeof region).ok()) return 1;
+          arena.TryFree(*arena.Allocate(64));
+          *static_cast<volatile char*>(*arena.Allocate(64)) = 1;
+        }""")
+    Path("CMakeLists.txt").write_text("""cmake_minimum_required(VERSION 3.17)
+        project(sanitized CXX)
+        find_package(tensorstow REQUIRED)
+        add_executable(main main.cc)
+        target_link_libraries(main tensorstow::cxx)""")
+    flags = "-DCMAKE_CXX_FLAGS=-fsanitize=address -O1 -DNDEBUG"
+    run("cmake", "-B", "build", f"-DCMAKE_PREFIX_PATH={prefix}", flags)
+    run("cmake", "--build", "build")
+    run("build/main", ASAN_OPTIONS="detect_leaks=0")
+
+
 def test_cmake_checks_the_version(prefix):
     Path("CMakeLists.txt").write_text(f"""cmake_minimum_required(VERSION 3.17)
         project(versions C)
