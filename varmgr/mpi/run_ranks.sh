@@ -2,7 +2,8 @@
 # Usage: run_ranks.sh MPIRUN PROGRAM RANKS shared|tcp
 # Starts the ranks on this machine, over shared memory or loopback TCP.
 set -euo pipefail
-export UCX_NET_DEVICES=lo UCX_TLS=self,tcp MPIR_CVAR_CH4_NETMOD=ucx
+# MPICH 5.0's UCX module reads past a buffer in MPI_Init.
+export MPIR_CVAR_CH4_NETMOD=ofi FI_PROVIDER=tcp FI_TCP_IFACE=lo
 if [[ $4 == tcp ]]; then export MPIR_CVAR_NOLOCAL=1; fi
 # MPI keeps memory until the process ends.
 export ASAN_OPTIONS=detect_leaks=0
