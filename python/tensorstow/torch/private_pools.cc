@@ -55,7 +55,7 @@ int StreamAllocator::References(PoolId id) {
   return PoolWith(id).references;
 }
 
-bool StreamAllocator::Capturing(ts_cuda_stream handle) {
+bool StreamAllocator::Capturing(ts_cuda_stream handle) const {
   bool capturing = false;
   Require(ts_is_capturing(pool(), handle, &capturing));
   return capturing;

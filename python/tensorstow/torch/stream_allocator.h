@@ -158,7 +158,7 @@ class StreamAllocator {
   PrivatePool& PoolWith(PoolId id);
   PrivatePool& RetainLocked(PoolId id);
   Memory MemoryFor(Block& block);
-  bool Capturing(ts_cuda_stream handle);
+  bool Capturing(ts_cuda_stream handle) const;
   bool OutsideCaptures(const Block& block) const;
   void EndCapture(Route& route);
   void EndAbandonedLocked();

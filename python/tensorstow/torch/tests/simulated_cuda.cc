@@ -55,7 +55,8 @@ cudaError_t Give(T* out, Value value) {
 
 }  // namespace
 
-// NOLINTBEGIN(readability-*): the names and signatures are NVIDIA's.
+// The names and signatures are NVIDIA's.
+// NOLINTBEGIN(readability-*,bugprone-reserved-identifier,google-runtime-int)
 extern "C" {
 
 // The rules that were broken since the last call, a line each.
@@ -205,6 +206,6 @@ cudaError_t cudaGraphExecDestroy(cudaGraphExec_t exec) {
 }
 
 }  // extern "C"
-// NOLINTEND(readability-*)
+// NOLINTEND(readability-*,bugprone-reserved-identifier,google-runtime-int)
 
 }  // namespace tensorstow

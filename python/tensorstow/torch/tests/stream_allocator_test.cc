@@ -187,7 +187,8 @@ TEST_F(StreamAllocatorTest, RandomProgramsKeepTheirPatterns) {
   for (uint64_t step = 0; step < 1500; ++step) {
     const uint64_t choice = random() % 32;
     const size_t size = 256 << random() % 13;
-    if (choice == 0 && (routed = !routed)) {
+    if (choice == 0) routed = !routed;
+    if (choice == 0 && routed) {
       allocator->BeginRoute({0, 2}, [](auto) { return true; }, any_stream());
     } else if (choice == 0) {
       allocator->EndRoute({0, 2});
