@@ -44,6 +44,7 @@ absl::StatusOr<void*> Resource::Reallocate(void* block, size_t size,
 }
 
 void Resource::StartTrace() {
+  if (recording()) return;
   // A call that raced with the last StopTrace may have left an event behind.
   recorder_.Finish();
   OnRecording(true);

@@ -78,6 +78,7 @@ class Resource {
   virtual PoolStats Stats() = 0;
 
   // Records every block allocated from now on, at the cost of a lock a call.
+  // A trace that is running goes on.
   void StartTrace();
   Trace StopTrace();
 

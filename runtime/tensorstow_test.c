@@ -61,6 +61,22 @@ static void TestPools(ts_runtime* runtime) {
   ts_pool_release(pool);
 }
 
+static void TestTrace(ts_runtime* runtime, const char* path) {
+  ts_pool* pool;
+  void* block;
+  char text[256] = "";
+  OK(ts_pool_create(runtime, TS_HOST, TS_MEMORY_HOST, &pool));
+  OK(ts_pool_start_trace(pool));
+  OK(ts_allocate(pool, 12345, 0, &block));
+  OK(ts_pool_start_trace(pool));
+  EXPECT(ts_pool_stop_trace(pool, "no/such/folder") != TS_OK);
+  OK(ts_pool_stop_trace(pool, path));
+  ts_pool_release(pool);
+  FILE* file = fopen(path, "r");
+  EXPECT(fread(text, 1, sizeof text - 1, file) > 0 && strstr(text, ",12345"));
+  fclose(file);
+}
+
 static void TestPlan(void) {
   const int64_t lower[] = {0, 1, 2}, upper[] = {2, 3, 4},
                 size[] = {100, 80, 60};
@@ -150,7 +166,7 @@ static void TestGraphs(ts_runtime* runtime, ts_session* session) {
 
 int main(void) {
   char path[4096];
-  snprintf(path, sizeof path, "%s/w.safetensors", getenv("TEST_TMPDIR"));
+  snprintf(path, sizeof path, "%s/file", getenv("TEST_TMPDIR"));
   ts_runtime_options options = {.simulated_devices = 1};
   ts_runtime* runtime;
   ts_session* session;
@@ -158,6 +174,7 @@ int main(void) {
   OK(ts_runtime_create(&options, &runtime));
   OK(ts_session_create(runtime, 1, 0, NULL, &session));
   TestPools(runtime);
+  TestTrace(runtime, path);
   TestPlan();
   TestVariables(session, path);
   TestGraphs(runtime, session);

@@ -7,6 +7,7 @@
 #include "CLI/App.hpp"
 #include "CLI/Config.hpp"
 #include "CLI/Formatter.hpp"
+#include "tensorstow/runtime/version.h"
 #include "tensorstow/tools/command.h"
 #include "tensorstow/tools/doctor_command.h"
 #include "tensorstow/tools/plan_command.h"
@@ -25,6 +26,8 @@ Exit Fail(std::string_view cause) {
 
 Exit Run(int argc, char** argv) {
   CLI::App app("The memory layer for machine-learning runtimes.", "tensorstow");
+  app.set_version_flag("--version", kProductVersion);
+  app.footer("The Python package adds `run` and `convert`.");
   app.require_subcommand(0, 1);
   const std::vector<Command> commands = {
       AddPlanCommand(app), AddVerifyCommand(app), AddReplayCommand(app),

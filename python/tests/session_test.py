@@ -105,6 +105,13 @@ def test_a_session_is_a_mapping_with_a_budget():
     assert len(session) == session.budget().used == 0
 
 
+def test_a_new_shape_takes_the_place_of_the_old():
+    session = tensorstow.Session()
+    for rows in range(1, 101):
+        session["a"] = np.ones((rows, 8))
+    assert session["a"].shape == (100, 8) and session.budget().used == 6400
+
+
 def test_a_conversion_changes_the_view_but_not_the_value():
     session = tensorstow.Session()
     array = np.arange(2 * 8 * 3 * 3, dtype=np.float32).reshape(2, 8, 3, 3)

@@ -12,9 +12,7 @@
 #include "tensorstow/arena/cuda/simulator/simulated_driver.h"
 #include "tensorstow/base/size.h"
 #include "tensorstow/runtime/c/handles.h"
-
-#define TS_QUOTE(tokens) #tokens
-#define TS_TEXT_OF(macro) TS_QUOTE(macro)
+#include "tensorstow/runtime/version.h"
 
 namespace tensorstow::c_api {
 namespace {
@@ -64,7 +62,7 @@ const char* ts_last_error() {
   return message != nullptr ? static_cast<const char*>(message) : "";
 }
 
-const char* ts_version() { return TS_TEXT_OF(TENSORSTOW_VERSION); }
+const char* ts_version() { return kProductVersion; }
 
 ts_status ts_parse_size(const char* text, uint64_t* bytes) {
   return Call([&] { return Give(ParseSize(text), bytes); }, text, bytes);

@@ -47,7 +47,7 @@ typedef struct ts_descriptor {
 
 // Calls that give a variable take null in place of `variable`.
 
-// Makes this form the name's current one. A new one is zeroed.
+// Gives the name this form, and frees any other. A new one is zeroed.
 TS_API ts_status ts_variable_assign(ts_session* session, const char* name,
                                     const ts_descriptor* descriptor,
                                     ts_memory memory, ts_variable** variable);

@@ -75,6 +75,19 @@ absl::Status Hand(absl::StatusOr<Variable> result, ts_variable** variable) {
   return absl::OkStatus();
 }
 
+// Runs `place`, which makes `form` the name's current one, and then frees the
+// form before it, which C has no other way to reach.
+auto Replace(Session& session, const char* name, const Descriptor& form,
+             const auto& place) {
+  const Variable old = session.Find(name);
+  auto placed = place(session);
+  if (placed.ok() && old && old.descriptor() != form) {
+    // Another thread may have freed it first.
+    session.Free(name, old.descriptor()).IgnoreError();
+  }
+  return placed;
+}
+
 absl::Status CheckBytes(const void* bytes, size_t size) {
   if (bytes != nullptr || size == 0) return absl::OkStatus();
   return absl::InvalidArgumentError("the bytes are null");
@@ -90,7 +103,10 @@ ts_status ts_variable_assign(ts_session* session, const char* name,
   const auto assign = [&]() -> absl::Status {
     ABSL_ASSIGN_OR_RETURN(const Descriptor form, ToDescriptor(*descriptor));
     ABSL_ASSIGN_OR_RETURN(const MemoryKind kind, ToMemoryKind(memory));
-    return Hand(session->session->Assign(name, form, {kind}), variable);
+    const auto place = [&](Session& in) {
+      return in.Assign(name, form, {kind});
+    };
+    return Hand(Replace(*session->session, name, form, place), variable);
   };
   return Call(assign, session, name, descriptor);
 }
@@ -101,7 +117,10 @@ ts_status ts_variable_declare(ts_session* session, const char* name,
   const auto declare = [&]() -> absl::Status {
     ABSL_ASSIGN_OR_RETURN(const Descriptor form, ToDescriptor(*descriptor));
     ABSL_ASSIGN_OR_RETURN(const MemoryKind kind, ToMemoryKind(memory));
-    return Give(session->session->Declare(name, form, {kind}), logical_address);
+    const auto place = [&](Session& in) {
+      return in.Declare(name, form, {kind});
+    };
+    return Give(Replace(*session->session, name, form, place), logical_address);
   };
   return Call(declare, session, name, descriptor, logical_address);
 }
@@ -120,10 +139,11 @@ ts_status ts_variable_bind(ts_session* session, const char* name,
                                                  held->release(held->context);
                                                delete held;
                                              });
+    const auto place = [&](Session& in) {
+      return in.Bind(name, form, borrowed->data, borrowed->size, {kind}, owner);
+    };
     ABSL_RETURN_IF_ERROR(
-        Hand(session->session->Bind(name, form, borrowed->data, borrowed->size,
-                                    {kind}, owner),
-             variable));
+        Hand(Replace(*session->session, name, form, place), variable));
     *owner = *borrowed;
     return absl::OkStatus();
   };
