@@ -99,7 +99,7 @@ class OvertakenMemory final : public VariableMemory {
 };
 
 TEST(Threads, AGraphsLoadDoesNotFailAnAssign) {
-  const auto memory = std::make_shared<OvertakenMemory>();
+  auto memory = std::make_shared<OvertakenMemory>();
   Session session({.memory = [&](MemoryKind) { return memory; }});
   ASSERT_OK(session.Declare("w", kForm));
   ASSERT_OK(session.AddGraph(1, {"w"}));
