@@ -81,6 +81,22 @@ TEST(Planner, KeepsATensorForTenThousandReaders) {
   EXPECT_EQ(Arena(b), 192);
 }
 
+TEST(Planner, NestsTenThousandWholes) {
+  constexpr int kDepth = 10'000;
+  GraphBuilder b;
+  int whole = b.AddKernel("first").Output("first", 64);
+  for (int i = 1; i <= kDepth; ++i) {
+    const std::string name = absl::StrCat(i);
+    const int inner = whole;
+    const int part = b.AddKernel("make" + name).Output("part" + name, 64);
+    whole = b.AddKernel("join" + name, {inner, part})
+                .Output("whole" + name, 64 * (i + 1));
+    b.graph().tensors[inner].part_of = {whole, 0};
+    b.graph().tensors[part].part_of = {whole, 64 * i};
+  }
+  EXPECT_EQ(Arena(b), 64 * (kDepth + 1));
+}
+
 TEST(Planner, FreesAnInPlaceChainWhenItsLastAliasDies) {
   GraphBuilder b;
   const int a = b.AddKernel("make").Output("a", 1024);

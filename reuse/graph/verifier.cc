@@ -128,12 +128,16 @@ class Checker {
   struct Need {
     int kernel;  // Or kStepEnd.
     int tensor;  // Or kGuard.
+
+    bool operator==(const Need&) const = default;
   };
   using Needs = absl::InlinedVector<Need, 2>;  // The last on each stream.
   // What a run of bytes holds, up to the next entry of the map.
   struct Contents {
     int writer = -1;  // The last kernel to have an output there.
     Needs needs;      // Empty if nothing was ever written.
+
+    bool operator==(const Contents&) const = default;
   };
 
   std::string Name(int t) const {
@@ -274,9 +278,13 @@ class Checker {
   void Share(int k, int t, const Bytes& bytes) {
     if (bytes.begin >= bytes.end) return;
     const auto end = Split(bytes.end);
-    for (auto it = Split(bytes.begin); it != end; ++it) {
+    const auto begin = Split(bytes.begin);
+    for (auto it = begin; it != end;) {
       for (const Need& need : needs_[t]) Add(it->second.needs, need);
       it->second.writer = k;
+      // Joining runs spares each enclosing whole a visit to every part.
+      const bool same = it != begin && it->second == std::prev(it)->second;
+      it = same ? memory_.erase(it) : std::next(it);
     }
   }
 

@@ -5,8 +5,8 @@
 #include <tuple>
 #include <utility>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/status/status_macros.h"
+#include "tensorstow/reuse/placement/piece_union.h"
 #include "tensorstow/reuse/placement/ties.h"
 
 namespace tensorstow::placement {
@@ -73,61 +73,6 @@ class PieceList {
   std::vector<Piece> pieces_;
   std::vector<int> owners_;
 };
-
-// Succeeds if no two of the pieces meet in a cell, as for any untied buffer.
-bool AppendIfApart(std::span<Piece> pieces, std::vector<Piece>& out) {
-  std::ranges::sort(pieces, {}, &Piece::lower);
-  const auto meet = [](const Piece& a, const Piece& b) {
-    return b.lower < a.upper;
-  };
-  if (std::ranges::adjacent_find(pieces, meet) != pieces.end()) return false;
-  for (size_t i = 0; i < pieces.size(); ++i) {
-    const Piece& piece = pieces[i];
-    if (i > 0 && out.back().upper == piece.lower &&
-        out.back().bottom == piece.bottom && out.back().top == piece.top) {
-      out.back().upper = piece.upper;
-    } else {
-      out.push_back(piece);
-    }
-  }
-  return true;
-}
-
-// Appends pieces that cover what `pieces` cover, without overlap. It climbs
-// through bands of bytes, and a range of cells that the band below had too
-// extends that piece.
-void AppendUnion(std::span<Piece> pieces, std::vector<Piece>& out) {
-  if (AppendIfApart(pieces, out)) return;
-  std::ranges::sort(pieces, {}, &Piece::bottom);
-  std::vector<Piece> active;
-  absl::flat_hash_map<std::pair<int, int>, size_t> latest;
-  int64_t bottom = 0;
-  for (auto next = pieces.begin(); next != pieces.end() || !active.empty();) {
-    if (active.empty()) bottom = next->bottom;
-    while (next != pieces.end() && next->bottom == bottom) {
-      active.push_back(*next++);
-    }
-    int64_t top = std::ranges::min(active, {}, &Piece::top).top;
-    if (next != pieces.end()) top = std::min(top, next->bottom);
-    std::ranges::sort(active, {}, &Piece::lower);
-    for (size_t i = 0; i < active.size();) {
-      Piece run = {active[i].lower,  active[i].upper, bottom, top,
-                   active[i].shared, active[i].track};
-      for (; i < active.size() && active[i].lower <= run.upper; ++i) {
-        run.upper = std::max(run.upper, active[i].upper);
-      }
-      const auto [entry, fresh] = latest.try_emplace({run.lower, run.upper});
-      if (!fresh && out[entry->second].top == bottom) {
-        out[entry->second].top = top;
-      } else {
-        entry->second = out.size();
-        out.push_back(run);
-      }
-    }
-    bottom = top;
-    std::erase_if(active, [&](const Piece& piece) { return piece.top == top; });
-  }
-}
 
 PieceList CollectPieces(const Problem& problem,
                         const std::vector<Member>& members, int64_t unit) {
