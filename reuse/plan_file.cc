@@ -10,6 +10,7 @@
 #include "tensorstow/base/csv.h"
 #include "tensorstow/base/lifetime_csv.h"
 #include "tensorstow/base/size.h"
+#include "tensorstow/reuse/graph/json_fields.h"
 
 namespace tensorstow {
 namespace {
@@ -63,16 +64,6 @@ class PlanBuilder {
   Plan plan_;
 };
 
-absl::StatusOr<int64_t> Integer(const nlohmann::json& object, const char* key) {
-  const nlohmann::json& value = object.at(key);
-  if (value.is_number_integer() &&
-      (!value.is_number_unsigned() || value.get<uint64_t>() <= INT64_MAX)) {
-    return value.get<int64_t>();
-  }
-  return absl::InvalidArgumentError(
-      absl::StrFormat("'%s' is not a 64-bit whole number", key));
-}
-
 }  // namespace
 
 absl::StatusOr<std::string> FormatPlanJson(const Problem& problem,
@@ -97,27 +88,25 @@ absl::StatusOr<std::string> FormatPlanJson(const Problem& problem,
 }
 
 absl::StatusOr<Plan> ParsePlanJson(const Problem& problem,
-                                   std::string_view text) try {
-  const nlohmann::json json = nlohmann::json::parse(text);
-  ABSL_ASSIGN_OR_RETURN(const int64_t version, Integer(json, "version"));
-  if (version != kVersion) {
-    return absl::InvalidArgumentError(absl::StrFormat(
-        "the plan has version %d, and this release reads version %d", version,
-        kVersion));
-  }
-  ABSL_ASSIGN_OR_RETURN(const int64_t arena, Integer(json, "arena_bytes"));
+                                   std::string_view text) {
+  ABSL_ASSIGN_OR_RETURN(const nlohmann::json document, ParseJson(text));
+  absl::Status status;
+  const JsonFields root(document, status);
+  root.RequireVersion(kVersion);
+  const int64_t arena = root.Integer("arena_bytes").value_or(0);
+  root.Require({"arena_bytes", "tensors"});
   PlanBuilder builder(problem);
-  for (const nlohmann::json& tensor : json.at("tensors")) {
-    ABSL_ASSIGN_OR_RETURN(const int64_t size, Integer(tensor, "size"));
-    ABSL_ASSIGN_OR_RETURN(const int64_t offset, Integer(tensor, "offset"));
-    builder.Add(tensor.at("name").get<std::string_view>(), size, offset);
+  const size_t count = root.List("tensors").size();
+  for (size_t i = 0; status.ok() && i < count; ++i) {
+    const JsonFields item = root.Item("tensors", i);
+    item.Require({"name", "size", "offset"});
+    builder.Add(item.Text("name").value_or(""), item.Integer("size"),
+                item.Integer("offset").value_or(0));
   }
+  ABSL_RETURN_IF_ERROR(status);
   ABSL_ASSIGN_OR_RETURN(Plan plan, builder.Finish());
   plan.arena_bytes = arena;
   return plan;
-} catch (const nlohmann::json::exception& error) {
-  const std::string_view message = error.what();  // "[json.exception...] cause"
-  return absl::InvalidArgumentError(message.substr(message.find(' ') + 1));
 }
 
 absl::StatusOr<Plan> ParsePlanCsv(const Problem& problem,

@@ -27,10 +27,13 @@ TEST(PlanJson, RefusesMalformedFiles) {
     return ParsePlanJson(TwoBuffers(), text);
   };
   EXPECT_THAT(parse(kVersion1.substr(0, 70)), FailsWith("line 2"));
-  EXPECT_THAT(parse(R"({"version": 2})"), FailsWith("has version 2"));
+  EXPECT_THAT(parse(R"({"version": 2})"), FailsWith("'version' is 2"));
   EXPECT_THAT(parse(R"({"version": 1})"), FailsWith("'arena_bytes'"));
   EXPECT_THAT(parse(R"({"version": 1, "arena_bytes": 1.5})"),
               FailsWith("whole number"));
+  EXPECT_THAT(parse(R"({"version": 1, "arena_bytes": 4,
+                        "tensors": [{"name": "a", "size": 4}]})"),
+              FailsWith("tensors[0] ('a'): 'offset' is missing"));
   EXPECT_FALSE(parse(std::string(100'000, '[')).ok());
 }
 
