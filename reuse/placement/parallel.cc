@@ -5,15 +5,9 @@
 #include <thread>
 #include <vector>
 
+#include "absl/base/attributes.h"
 #include "oneapi/tbb/parallel_for.h"
 #include "oneapi/tbb/task_arena.h"
-
-// TSan cannot see the prebuilt oneTBB's synchronisation.
-#if defined(__has_feature)
-#if __has_feature(thread_sanitizer)
-#define TENSORSTOW_PLAIN_THREADS
-#endif
-#endif
 
 namespace tensorstow::placement {
 
@@ -30,7 +24,8 @@ void ParallelFor(int count, int threads, absl::FunctionRef<void(int)> task) {
   };
   const int workers = count <= 1 ? 1 : std::min(count, ThreadCount(threads));
   if (workers == 1) return work(0);
-#ifdef TENSORSTOW_PLAIN_THREADS
+#if ABSL_HAVE_FEATURE(thread_sanitizer)
+  // TSan cannot see the prebuilt oneTBB's synchronisation.
   std::vector<std::jthread> pool;
   for (int i = 0; i < workers; ++i) pool.emplace_back(work, i);
 #else
