@@ -30,8 +30,13 @@ absl::Status CheckFixed(const Problem& problem,
   const absl::Status status =
       VerifyOffsets(fixed, MemberOffsets(reduction.members, lowest)).status();
   if (status.ok()) return absl::OkStatus();
-  return absl::InvalidArgumentError(
+  absl::Status error = absl::InvalidArgumentError(
       absl::StrCat("fixed offsets contradict each other: ", status.message()));
+  // For ClashingBuffers.
+  status.ForEachPayload([&](std::string_view key, const absl::Cord& payload) {
+    error.SetPayload(key, payload);
+  });
+  return error;
 }
 
 placement::Stop StopFor(const SolveOptions& options) {

@@ -127,8 +127,10 @@ TEST(Solve, NamesContradictions) {
   problem.buffers[0].offset = 0;
   problem.buffers[1].offset = 3;
   EXPECT_THAT(Solve(problem), FailsWith("contradict each other: 'a' and 'b'"));
+  EXPECT_EQ(ClashingBuffers(Solve(problem).status()), std::pair(0, 1));
   problem.ties = {{1, 0, 4}};
   EXPECT_THAT(Solve(problem), FailsWith("fixed offset of 'b' contradicts"));
+  EXPECT_EQ(ClashingBuffers(Solve(problem).status()), std::nullopt);
   problem = two;
   problem.ties = {{1, 0, 4}, {0, 1, 4}};
   EXPECT_THAT(Solve(problem), FailsWith("tie of 'a' to 'b' contradicts"));

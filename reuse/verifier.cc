@@ -4,15 +4,23 @@
 #include <limits>
 #include <map>
 #include <numeric>
+#include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/status_macros.h"
+#include "absl/strings/cord.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_split.h"
 
 namespace tensorstow {
 namespace {
 
 constexpr int kLifetimes = -1;  // The track that buffers' own times are on.
+// The key of a status's payload, which is two indices with a space between.
+constexpr std::string_view kClashPayload = "tensorstow/clashing_buffers";
 
 template <typename... Args>
 absl::Status Broken(const absl::FormatSpec<Args...>& format,
@@ -139,13 +147,16 @@ absl::Status CheckTrack(const Problem& problem, const std::vector<int>& family,
     if (highest >= 0 && uses[by_top[highest]].top > use.bottom) {
       const Use& other = uses[by_top[highest]];
       const int64_t time = std::max(use.lower, other.lower);
-      return Broken(
+      absl::Status clash = Broken(
           "'%s' and '%s' both use the bytes [%d, %d) at %s",
           problem.buffers[other.buffer].id, problem.buffers[use.buffer].id,
           use.bottom, std::min(use.top, other.top),
           track == kLifetimes
               ? absl::StrFormat("time %d", time)
               : absl::StrFormat("position %d of track %d", time, track));
+      const std::string indices = absl::StrCat(other.buffer, " ", use.buffer);
+      clash.SetPayload(kClashPayload, absl::Cord(std::string_view(indices)));
+      return clash;
     }
     (use.shared ? shared : exclusive).Add(lower, upper, {rank[i], own});
   }
@@ -249,6 +260,18 @@ absl::Status Verify(const Problem& problem, const Plan& plan) {
                   plan.arena_bytes, *problem.capacity);
   }
   return absl::OkStatus();
+}
+
+std::optional<std::pair<int, int>> ClashingBuffers(const absl::Status& status) {
+  const std::pair<std::string, std::string> words = absl::StrSplit(
+      std::string(status.GetPayload(kClashPayload).value_or(absl::Cord())),
+      ' ');
+  std::pair<int, int> buffers;
+  if (absl::SimpleAtoi(words.first, &buffers.first) &&
+      absl::SimpleAtoi(words.second, &buffers.second)) {
+    return buffers;
+  }
+  return std::nullopt;
 }
 
 }  // namespace tensorstow

@@ -5,7 +5,9 @@
 #define TENSORSTOW_REUSE_VERIFIER_H_
 
 #include <cstdint>
+#include <optional>
 #include <span>
+#include <utility>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -22,6 +24,10 @@ absl::StatusOr<int64_t> VerifyOffsets(const Problem& problem,
 // Also checks that the buffers fit the plan's arena, and the arena the
 // capacity.
 absl::Status Verify(const Problem& problem, const Plan& plan);
+
+// If `status` says that two buffers use the same bytes: their indices, in the
+// order in which it names them. Solve's error for fixed offsets has them too.
+std::optional<std::pair<int, int>> ClashingBuffers(const absl::Status& status);
 
 }  // namespace tensorstow
 

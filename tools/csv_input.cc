@@ -1,9 +1,12 @@
 #include "tensorstow/tools/csv_input.h"
 
 #include <utility>
+#include <vector>
 
 #include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
 #include "tensorstow/base/file.h"
+#include "tensorstow/base/lifetime_csv.h"
 #include "tensorstow/base/size.h"
 #include "tensorstow/reuse/plan_file.h"
 #include "tensorstow/reuse/problem_csv.h"
@@ -12,13 +15,27 @@
 namespace tensorstow {
 namespace {
 
+// Begins an error about two rows of the table with their lines.
+absl::Status WithLines(std::string_view text, const absl::Status& error) {
+  const auto rows = ClashingBuffers(error);
+  if (!rows) return error;
+  ABSL_ASSIGN_OR_RETURN(auto reader, LifetimeCsvReader::Open(text));
+  std::vector<int64_t> lines;
+  while (reader.Next()) lines.push_back(reader.csv().line());
+  return {error.code(),
+          absl::StrCat("lines ", lines[rows->first], " and ",
+                       lines[rows->second], ": ", error.message())};
+}
+
 class CsvInput : public Input {
  public:
   CsvInput(std::string text, Problem problem)
       : text_(std::move(text)), problem_(std::move(problem)) {}
 
   absl::StatusOr<PlannedArena> Solve(const SolveOptions& options) override {
-    ABSL_ASSIGN_OR_RETURN(plan_, tensorstow::Solve(problem_, options));
+    absl::StatusOr<Plan> plan = tensorstow::Solve(problem_, options);
+    if (!plan.ok()) return WithLines(text_, plan.status());
+    plan_ = *std::move(plan);
     return PlannedArena{.problem = &problem_, .plan = &plan_};
   }
 

@@ -87,10 +87,6 @@ class GraphInput : public Input {
 
 absl::StatusOr<KernelGraph> Prepare(std::string_view text,
                                     const InputOptions& options) {
-  if (!options.dims.ranges.empty()) {
-    return absl::InvalidArgumentError(
-        "a kernel graph has its sizes in bytes, and takes no --dim");
-  }
   ABSL_ASSIGN_OR_RETURN(KernelGraph graph, ParseGraph(text));
   graph.alignment = options.alignment.value_or(graph.alignment);
   if (options.capacity) graph.memories.back().capacity = options.capacity;

@@ -1,12 +1,27 @@
 #include "tensorstow/tools/open_input.h"
 
+#include <string_view>
+
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "tensorstow/tools/command.h"
 #include "tensorstow/tools/csv_input.h"
 #include "tensorstow/tools/graph_input.h"
 #include "tensorstow/tools/onnx_input.h"
 
 namespace tensorstow {
+namespace {
+
+// A flag that was given and that only a model can use, or else nothing.
+std::string_view ModelFlag(const InputOptions& options) {
+  const ModelDims& dims = options.dims;
+  if (!dims.ranges.empty() || !dims.shapes.empty() || dims.worst_case)
+    return "--dim";
+  if (options.keep_order) return "--keep-order";
+  return options.no_in_place ? "--no-in-place" : "";
+}
+
+}  // namespace
 
 void AddInputOptions(CLI::App& app, InputOptions& options) {
   app.add_option("INPUT,--input", options.path,
@@ -39,9 +54,14 @@ absl::StatusOr<std::unique_ptr<Input>> OpenInput(const InputOptions& options) {
   }
   if (absl::EndsWithIgnoreCase(options.path, ".onnx"))
     return OpenOnnxInput(options);
-  if (absl::EndsWithIgnoreCase(options.path, ".json"))
-    return OpenGraphInput(options);
-  return OpenCsvInput(options);
+  const bool graph = absl::EndsWithIgnoreCase(options.path, ".json");
+  if (const std::string_view flag = ModelFlag(options); !flag.empty()) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        options.path, ": ", flag,
+        " applies only to an ONNX model (.onnx), and this is read as ",
+        graph ? "a kernel graph" : "a table of buffers"));
+  }
+  return graph ? OpenGraphInput(options) : OpenCsvInput(options);
 }
 
 PlanFormat FormatOf(const std::string& path) {

@@ -111,7 +111,7 @@ Command AddPlanCommand(CLI::App& parent) {
       ->type_name("N")
       ->check(CLI::Range(0, 1 << 16).description(""));
   app->add_flag("--keep-order", flags->input.keep_order,
-                "Run a graph's nodes in the order given");
+                "Run a model's nodes in the order given");
   app->add_flag("--no-in-place", flags->input.no_in_place,
                 "Give each of a model's tensors bytes of its own");
   app->add_flag("--validate,!--novalidate",

@@ -1,3 +1,4 @@
+#include "absl/strings/str_cat.h"
 #include "tensorstow/base/testing.h"
 #include "tensorstow/reuse/problem_csv.h"
 #include "tensorstow/reuse/testing/problems.h"
@@ -97,12 +98,10 @@ TEST_F(PlanCommand, CtrlCWritesTheBestPlanSoFar) {
 TEST_F(PlanCommand, BadInputExitsWith2AndKeepsTheOutput) {
   Write("out.csv", "old");
   Write("backwards.csv", "id,lower,upper,size\n\x1b,5,4,1\n");
-  Write("fixed.csv", "id,lower,upper,size,offset\na,0,2,4,0\nb,1,2,4,3\n");
   for (const auto& [arguments, error] :
        std::vector<std::pair<std::string, std::string>>{
            {"backwards.csv",
             "backwards.csv: line 2: the lifetime of '\\x1b' is backwards"},
-           {"fixed.csv", "fixed.csv: fixed offsets contradict each other"},
            {"absent.csv", "absent.csv: No such file"},
            {"out.csv", "the output would overwrite the input"},
            {"in.csv --capacity 4G", "could mean GB or GiB"},
@@ -119,6 +118,34 @@ TEST_F(PlanCommand, BadInputExitsWith2AndKeepsTheOutput) {
     EXPECT_THAT(result.err, HasSubstr(error));
     EXPECT_EQ(Read("out.csv"), "old");
   }
+}
+
+TEST_F(PlanCommand, RefusesAModelsFlagsForOtherInputs) {
+  Write("in.json", R"({"version": 1, "tensors": [], "kernels": []})");
+  for (const std::string input : {"in.csv", "in.json"}) {
+    ASSERT_EQ(Run("plan --output out.json " + input).exit_code, 0);
+    for (const std::string flag :
+         {"--dim n=1", "--dim 'x=int8[1]'", "--dim '*=max'", "--keep-order",
+          "--no-in-place"}) {
+      const Result result = Run(absl::StrCat("plan ", input, " ", flag));
+      EXPECT_EQ(result.exit_code, 2) << input << " " << flag;
+      EXPECT_THAT(result.err, HasSubstr(absl::StrCat(
+                                  input, ": ", flag.substr(0, flag.find(' ')),
+                                  " applies only to an ONNX model")));
+    }
+    EXPECT_EQ(Run("verify --dim n=1 " + input + " out.json").exit_code, 2);
+  }
+}
+
+TEST_F(PlanCommand, NamesTheLinesOfFixedOffsetsThatClash) {
+  Write("fixed.csv",
+        "# A comment\nid,lower,upper,size,offset\nfree,0,9,4,\n"
+        "high,1,2,4,3\n\n\"two\nlines\",0,9,4,64\nlow,0,2,4,0\n");
+  const Result result = Run("plan fixed.csv");
+  EXPECT_EQ(result.exit_code, 2);
+  EXPECT_THAT(result.err,
+              HasSubstr("fixed.csv: lines 8 and 4: fixed offsets contradict "
+                        "each other: 'low' and 'high' both use"));
 }
 
 TEST_F(PlanCommand, ReportsAnUnwritableOutputBeforeItSearches) {

@@ -14,6 +14,8 @@ from ._paths import COMMAND
 
 Dims: TypeAlias = Mapping[str, SupportsIndex | range | str]
 
+_MODEL_ARGUMENTS = {"--dim": "dims", "--keep-order": "keep_order", "--no-in-place": "in_place"}
+
 
 def run(name: str, inputs: list[FilePath], flags: list[str]) -> dict[str, Any]:
     """Returns what --json prints. An exception here, Ctrl-C's included, ends the command."""
@@ -31,6 +33,8 @@ def run(name: str, inputs: list[FilePath], flags: list[str]) -> dict[str, Any]:
     message = done.stderr.decode(errors="replace").strip().removeprefix("tensorstow: ")
     if done.returncode == 2:
         message = re.sub(r"--dim '([^']+)=N'", r"dims={'\1': N}", message)
+        for flag, argument in _MODEL_ARGUMENTS.items():
+            message = message.replace(f"{flag} applies only", f"{argument} applies only")
         raise ValueError(message.partition("\nRun with --help")[0])
     raise RuntimeError(f"tensorstow {name} ended with status {done.returncode}: {message}")
 
