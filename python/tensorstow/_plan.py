@@ -11,7 +11,18 @@ from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, field
 from html import escape
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, SupportsIndex, TypeAlias, cast, overload
+from typing import (
+    Any,
+    Literal,
+    NamedTuple,
+    Required,
+    SupportsIndex,
+    TypeAlias,
+    TypedDict,
+    Unpack,
+    cast,
+    overload,
+)
 
 from . import _command, _core
 from ._arguments import FilePath, Size, to_array, to_bytes
@@ -123,32 +134,32 @@ class DoesNotFitError(Exception):
         return str(self.args[0])
 
 
+class _SearchOptions(TypedDict, total=False):
+    capacity: Size | None
+    time_limit: float | None
+    threads: int
+
+
+class _FileOptions(_SearchOptions, total=False):
+    dims: Dims | None
+    alignment: Size | None
+    keep_order: bool
+    in_place: bool
+    output: FilePath | None
+
+
+class _ArrayOptions(_SearchOptions, total=False):
+    lower: Required[Integers]
+    upper: Required[Integers]
+    size: Required[Integers]
+    offset: Integers | None
+    alignment: Size | Integers | None
+
+
 @overload
-def plan(
-    source: FilePath,
-    /,
-    *,
-    dims: Dims | None = None,
-    capacity: Size | None = None,
-    alignment: Size | None = None,
-    time_limit: float | None = None,
-    threads: int = 0,
-    keep_order: bool = False,
-    in_place: bool = True,
-    output: FilePath | None = None,
-) -> FilePlan: ...
+def plan(source: FilePath, /, **options: Unpack[_FileOptions]) -> FilePlan: ...
 @overload
-def plan(
-    *,
-    lower: Integers,
-    upper: Integers,
-    size: Integers,
-    offset: Integers | None = None,
-    capacity: Size | None = None,
-    alignment: Size | Integers | None = None,
-    time_limit: float | None = None,
-    threads: int = 0,
-) -> ArrayPlan: ...
+def plan(**options: Unpack[_ArrayOptions]) -> ArrayPlan: ...
 def plan(source: FilePath | None = None, /, **options: Any) -> Plan:
     """Gives every buffer an offset in one arena, as small as can be found.
 
@@ -162,9 +173,9 @@ def plan(source: FilePath | None = None, /, **options: Any) -> Plan:
         capacity: The arena must fit in this. Any plan that fits ends the search.
         alignment: Every offset is a multiple of this. With arrays, it may be one too.
         time_limit: Seconds to search, in place of a fixed and repeatable effort.
-        threads: The most to use. Zero means one for each core.
-        keep_order: Runs a graph's nodes in the order given.
-        in_place: Whether a model's tensors may share their inputs' bytes.
+        threads: The most to use. Zero, the default, means one for each core.
+        keep_order: Runs a model's nodes in the order given.
+        in_place: Whether a model's tensors may share their inputs' bytes, as by default.
         output: Also writes the plan here, as .json or .csv.
 
     Raises:
@@ -176,30 +187,28 @@ def plan(source: FilePath | None = None, /, **options: Any) -> Plan:
         raise ValueError("time_limit must be zero or more seconds")
     if source is None and any(options.get(name) is None for name in ("lower", "upper", "size")):
         raise TypeError("plan() takes a path, or the arrays lower, upper and size")
-    return _plan_arrays(**options) if source is None else _plan_file(source, **options)
+    known, kind = (_ArrayOptions, "arrays") if source is None else (_FileOptions, "a file")
+    if unknown := options.keys() - known.__annotations__.keys():
+        raise TypeError(f"plan() of {kind} takes no argument {min(unknown)!r}")
+    if source is None:
+        return _plan_arrays(cast(_ArrayOptions, options))
+    return _plan_file(source, cast(_FileOptions, options))
 
 
-def _plan_file(
-    source: FilePath,
-    *,
-    dims: Dims | None = None,
-    capacity: Size | None = None,
-    alignment: Size | None = None,
-    time_limit: float | None = None,
-    threads: int = 0,
-    keep_order: bool = False,
-    in_place: bool = True,
-    output: FilePath | None = None,
-) -> FilePlan:
+def _plan_file(source: FilePath, options: _FileOptions) -> FilePlan:
+    time_limit, output = options.get("time_limit"), options.get("output")
     limit = None if time_limit is None else "inf" if math.isinf(time_limit) else f"{time_limit:f}s"
     with tempfile.TemporaryDirectory(prefix="tensorstow") as folder:
         written = Path(folder, "plan.json") if output is None else Path(output)
         page = Path(folder, "plan.html")
-        flags = _command.input_flags(dims, capacity, alignment) + _command.flags(
+        flags = _command.input_flags(
+            options.get("dims"), options.get("capacity"), options.get("alignment")
+        )
+        flags += _command.flags(
             time_limit=limit,
-            threads=int(operator.index(threads)),
-            keep_order=bool(keep_order),
-            no_in_place=not in_place,
+            threads=int(operator.index(options.get("threads", 0))),
+            keep_order=bool(options.get("keep_order")),
+            no_in_place=not options.get("in_place", True),
             output=written,
             html=page,
         )
@@ -239,28 +248,19 @@ def _column(name: str, values: Any) -> "array[int]":
     return column
 
 
-def _plan_arrays(
-    *,
-    lower: Integers,
-    upper: Integers,
-    size: Integers,
-    offset: Integers | None = None,
-    capacity: Size | None = None,
-    alignment: Size | Integers | None = None,
-    time_limit: float | None = None,
-    threads: int = 0,
-) -> ArrayPlan:
+def _plan_arrays(options: _ArrayOptions) -> ArrayPlan:
     start = time.perf_counter()
-    given = {"lower": lower, "upper": upper, "size": size, "offset": offset}
+    given = {name: options.get(name) for name in ("lower", "upper", "size", "offset")}
     columns = {name: _column(name, values) for name, values in given.items() if values is not None}
     count = len(columns["size"])
+    alignment = options.get("alignment")
     many = isinstance(alignment, Iterable) and not isinstance(alignment, str)
     if many and getattr(alignment, "ndim", 1) != 0:
         columns["alignment"] = _column("alignment", alignment)
     elif alignment is not None:
         columns["alignment"] = array("q", [to_bytes(cast(Size, alignment))]) * count
     offsets = array("q", [0]) * count
-    limit = _command.optional_bytes(capacity)
+    limit = _command.optional_bytes(options.get("capacity"))
     arena, bound = _core.plan_buffers(
         offsets,
         columns["lower"],
@@ -269,8 +269,8 @@ def _plan_arrays(
         columns.get("alignment"),
         columns.get("offset"),
         limit,
-        time_limit,
-        threads,
+        options.get("time_limit"),
+        options.get("threads", 0),
     )
     result = ArrayPlan(arena, bound, time.perf_counter() - start, offsets, columns)
     if limit is not None and bound > limit:

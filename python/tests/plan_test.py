@@ -159,3 +159,15 @@ def test_paths_may_look_like_flags(tmp_path, monkeypatch):
 def test_a_missing_dimension_is_asked_for_in_pythons_terms():
     with pytest.raises(ValueError, match=r"give dims=\{'batch': N\}"):
         tensorstow.plan("reuse/onnx/testdata/mobilenet_v2.onnx")
+
+
+@pytest.mark.parametrize("option", [{"dims": {"n": 1}}, {"keep_order": True}, {"in_place": False}])
+def test_a_table_refuses_a_models_options(tmp_path, option):
+    (name,) = option
+    with pytest.raises(ValueError, match=f": {name} applies only to an ONNX model"):
+        tensorstow.plan(write_table(tmp_path / "t.csv", THREE), **option)
+
+
+def test_an_unknown_argument_is_named():
+    with pytest.raises(TypeError, match=r"plan\(\) of a file takes no argument 'offset'"):
+        tensorstow.plan(MODEL, offset=[0])
