@@ -104,14 +104,14 @@ Report Refusal(const Flags& flags, const absl::Status& refusal) {
 
 // Before the load, which may take minutes.
 absl::Status CheckOutput(const std::string& path, bool sharded) {
-  if (sharded && !varmgr::CheckpointWriter::TakesShards(path)) {
+  varmgr::CheckpointWriter trial(path);
+  if (sharded && !trial.TakesShards()) {
     return absl::InvalidArgumentError(absl::StrCat(
         path, ": --shard-size needs an .index.json, or a folder: \"", path,
         "/\""));
   }
   if (path.ends_with('/')) return absl::OkStatus();  // Trying would create it.
-  varmgr::CheckpointWriter trial;
-  ABSL_RETURN_IF_ERROR(trial.Open(path, 1));
+  ABSL_RETURN_IF_ERROR(trial.Open(1));
   return trial.AddShard().status();
 }
 

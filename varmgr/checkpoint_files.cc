@@ -26,13 +26,11 @@ absl::Status Invalid(const std::string& path, const Parts&... parts) {
 bool IsShard(std::string_view name) { return absl::StrContains(name, "-of-0"); }
 
 absl::StatusOr<std::string> CheckpointIn(const fs::path& folder) {
-  std::error_code error;
   for (const std::string_view name : {kFolderIndex, kFolderFile}) {
-    // A broken link counts, and is reported when it is opened.
-    if (fs::exists(fs::symlink_status(folder / name, error))) {
-      return folder / name;
-    }
+    ABSL_ASSIGN_OR_RETURN(const bool exists, Exists(folder / name));
+    if (exists) return folder / name;
   }
+  std::error_code error;
   std::vector<std::string> indexes, files;
   for (fs::directory_iterator entry(folder, error), end; entry != end;
        entry.increment(error)) {
@@ -130,6 +128,13 @@ absl::StatusOr<std::vector<Shard>> OpenShards(const InputFile& index_file) {
 
 }  // namespace
 
+absl::StatusOr<bool> Exists(const std::string& path) {
+  std::error_code error;
+  const fs::file_status status = fs::symlink_status(path, error);
+  if (fs::status_known(status)) return fs::exists(status);
+  return FileError(error.value(), path);
+}
+
 bool IsIndex(std::string_view path) {
   const std::string_view name = path.substr(path.rfind('/') + 1);
   return name.ends_with(".json") && absl::StrContains(name, ".index.");
@@ -147,7 +152,8 @@ absl::StatusOr<ShardIndex> ReadIndex(const InputFile& file) {
 }
 
 absl::StatusOr<std::vector<Shard>> OpenCheckpoint(const std::string& path) {
-  // A save may replace the index, and remove its shards, while they are opened.
+  // A save may put a new index in place, and remove the earlier files, while
+  // they are opened.
   constexpr int kAttempts = 16;
   for (int attempt = 0; attempt < kAttempts; ++attempt) {
     std::string found = path;
@@ -155,9 +161,14 @@ absl::StatusOr<std::vector<Shard>> OpenCheckpoint(const std::string& path) {
       ABSL_ASSIGN_OR_RETURN(found, CheckpointIn(path));
     }
     if (!IsIndex(found)) {
+      absl::StatusOr<Shard> shard = OpenShard(found);
+      if (absl::IsNotFound(shard.status()) && found != path &&
+          CheckpointIn(path).value_or(found) != found) {
+        continue;
+      }
+      ABSL_RETURN_IF_ERROR(shard.status());
       std::vector<Shard> shards;
-      ABSL_ASSIGN_OR_RETURN(Shard shard, OpenShard(found));
-      shards.push_back(std::move(shard));
+      shards.push_back(*std::move(shard));
       return shards;
     }
     ABSL_ASSIGN_OR_RETURN(const InputFile index, InputFile::Open(found));

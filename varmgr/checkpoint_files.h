@@ -19,6 +19,10 @@ inline constexpr std::string_view kFileSuffix = ".safetensors";
 inline constexpr std::string_view kFolderFile = "model.safetensors";
 inline constexpr std::string_view kFolderIndex = "model.safetensors.index.json";
 
+// A broken link counts. A look that fails is an error, because a save that took
+// it for absence could hide or overwrite weights.
+absl::StatusOr<bool> Exists(const std::string& path);
+
 // Whether it is NAME.index.json, or a variant's NAME.index.fp16.json.
 bool IsIndex(std::string_view path);
 

@@ -126,14 +126,13 @@ absl::StatusOr<CheckpointInfo> SaveCheckpoint(Session& session,
                ? absl::CancelledError(path + ": the save was interrupted")
                : absl::OkStatus();
   };
+  CheckpointWriter writer(path);
   const auto shards =
       PlanShards(session, options,
-                 CheckpointWriter::TakesShards(path) ? options.max_shard_bytes
-                                                     : UINT64_MAX);
+                 writer.TakesShards() ? options.max_shard_bytes : UINT64_MAX);
   if (!shards.ok()) return InFile(path, shards.status());
 
-  CheckpointWriter writer;
-  ABSL_RETURN_IF_ERROR(writer.Open(path, shards->size()));
+  ABSL_RETURN_IF_ERROR(writer.Open(shards->size()));
   Staging staging(session);
   CheckpointInfo info = {.metadata = options.metadata};
   varmgr::ShardIndex index;

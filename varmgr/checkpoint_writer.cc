@@ -4,7 +4,6 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <cerrno>
 #include <system_error>
 #include <utility>
@@ -30,35 +29,39 @@ bool IsFolder(const std::string& path) {
 
 }  // namespace
 
-bool CheckpointWriter::TakesShards(const std::string& path) {
-  return IsFolder(path) || IsIndex(path);
+CheckpointWriter::CheckpointWriter(std::string path)
+    : path_(std::move(path)), whole_folder_(IsFolder(path_)) {}
+
+bool CheckpointWriter::TakesShards() const {
+  return whole_folder_ || IsIndex(path_);
 }
 
-absl::Status CheckpointWriter::Open(const std::string& path, size_t shards) {
-  if (path.empty()) return absl::InvalidArgumentError("the path is empty");
-  whole_folder_ = IsFolder(path);
+absl::Status CheckpointWriter::Open(size_t shards) {
+  if (path_.empty()) return absl::InvalidArgumentError("the path is empty");
   if (whole_folder_) {
-    folder_ = path;
+    folder_ = path_;
     std::error_code error;
     fs::create_directories(folder_, error);
-    if (error) return absl::ErrnoToStatus(error.value(), path);
+    if (error) return absl::ErrnoToStatus(error.value(), path_);
     // An index would hide a single file, so it stays an index.
-    name_ = shards > 1 || Has(kFolderIndex) ? kFolderIndex : kFolderFile;
+    ABSL_ASSIGN_OR_RETURN(const bool has_index, Exists(folder_ / kFolderIndex));
+    name_ = shards > 1 || has_index ? kFolderIndex : kFolderFile;
   } else {
-    folder_ = fs::path(path).parent_path();
-    name_ = fs::path(path).filename();
+    folder_ = fs::path(path_).parent_path();
+    name_ = fs::path(path_).filename();
   }
   indexed_ = IsIndex(name_);
   stem_ = absl::StrReplaceAll(absl::StripSuffix(name_, ".json"),
                               {{kFileSuffix, ""}, {".index", ""}});
   const int fd = open(folder_.empty() ? "." : folder_.c_str(),
                       O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  if (fd < 0) return absl::ErrnoToStatus(errno, path);
+  if (fd < 0) return absl::ErrnoToStatus(errno, path_);
   folder_fd_ = OwnedFd(fd);
 
   earlier_weights_ = folder_ / name_;
   if (indexed_) {
-    const std::vector<std::string> earlier = EarlierFiles();
+    ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> earlier,
+                          EarlierFiles());
     if (!earlier.empty()) earlier_weights_ = folder_ / earlier.front();
   }
   return absl::OkStatus();
@@ -81,13 +84,14 @@ absl::Status CheckpointWriter::PublishShards(ShardIndex index,
   // Two saves must not choose the same names.
   while (flock(folder_fd_.get(), LOCK_EX) != 0 && errno == EINTR) {
   }
-  const std::vector<std::string> earlier = EarlierFiles();
-  index.shards = VacantNames();
+  ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> earlier, EarlierFiles());
+  ABSL_ASSIGN_OR_RETURN(index.shards, VacantNames());
+  ABSL_ASSIGN_OR_RETURN(const bool has_index, Exists(folder_ / name_));
   ABSL_ASSIGN_OR_RETURN(const std::string text,
                         FormatIndex(index, total_bytes));
   DraftFile draft(folder_ / name_);
   ABSL_RETURN_IF_ERROR(
-      draft.Open(Has(name_) ? folder_ / name_ : earlier_weights_));
+      draft.Open(has_index ? folder_ / name_ : earlier_weights_));
   ABSL_RETURN_IF_ERROR(draft.Append(std::as_bytes(std::span(text))));
   ABSL_RETURN_IF_ERROR(draft.Finish());
 
@@ -109,45 +113,48 @@ absl::Status CheckpointWriter::PublishShards(ShardIndex index,
   return absl::OkStatus();
 }
 
-std::vector<std::string> CheckpointWriter::VacantNames() const {
-  for (int turn = 0;; ++turn) {
-    std::vector<std::string> names;
-    names.reserve(shards_.size());
-    for (size_t i = 0; i < shards_.size(); ++i) {
-      names.push_back(absl::StrFormat(
-          "%s-%05d-of-%05d%s%s", stem_, i + 1, shards_.size(),
-          turn == 0 ? "" : absl::StrCat(".", turn), kFileSuffix));
-    }
-    if (std::ranges::none_of(
-            names, [&](const std::string& name) { return Has(name); })) {
-      return names;
-    }
+absl::StatusOr<std::vector<std::string>> CheckpointWriter::VacantNames() const {
+  std::vector<std::string> names;
+  for (int turn = 0; names.size() < shards_.size();) {
+    names.push_back(absl::StrFormat(
+        "%s-%05d-of-%05d%s%s", stem_, names.size() + 1, shards_.size(),
+        turn == 0 ? "" : absl::StrCat(".", turn), kFileSuffix));
+    ABSL_ASSIGN_OR_RETURN(const bool taken, Exists(folder_ / names.back()));
+    if (!taken) continue;
+    names.clear();
+    ++turn;
   }
+  return names;
 }
 
-// Files that the earlier index borrows under other names are not ours.
-std::vector<std::string> CheckpointWriter::EarlierFiles() const {
-  std::vector<std::string> names;
-  if (const auto file = InputFile::Open(folder_ / name_); file.ok()) {
-    names = ReadIndex(*file).value_or(ShardIndex()).shards;
+absl::StatusOr<std::vector<std::string>> CheckpointWriter::EarlierFiles()
+    const {
+  const auto file = InputFile::Open(folder_ / name_);
+  const auto index = file.ok() ? ReadIndex(*file) : file.status();
+  // An index that is absent or damaged names nothing, and may be replaced.
+  if (!absl::IsNotFound(index.status()) &&
+      !absl::IsInvalidArgument(index.status())) {
+    ABSL_RETURN_IF_ERROR(index.status());
   }
-  std::erase_if(names, [&](const std::string& name) {
+  std::vector<std::string> named = index.value_or(ShardIndex()).shards;
+  // Files that the earlier index borrows under other names are not ours.
+  std::erase_if(named, [&](const std::string& name) {
     return !name.starts_with(stem_ + "-0") || !name.ends_with(kFileSuffix) ||
-           absl::StrContains(name, '/') || !Has(name);
+           absl::StrContains(name, '/');
   });
-  if (whole_folder_ && Has(kFolderFile)) names.emplace_back(kFolderFile);
-  return names;
+  if (whole_folder_) named.emplace_back(kFolderFile);
+  std::vector<std::string> present;
+  for (std::string& name : named) {
+    ABSL_ASSIGN_OR_RETURN(const bool has, Exists(folder_ / name));
+    if (has) present.push_back(std::move(name));
+  }
+  return present;
 }
 
 absl::Status CheckpointWriter::SyncFolder() const {
   // EINVAL comes from file systems that cannot sync a folder.
   if (fsync(folder_fd_.get()) == 0 || errno == EINVAL) return absl::OkStatus();
   return absl::ErrnoToStatus(errno, (folder_ / name_).native());
-}
-
-bool CheckpointWriter::Has(std::string_view name) const {
-  std::error_code error;
-  return fs::exists(fs::symlink_status(folder_ / name, error));
 }
 
 }  // namespace tensorstow::varmgr

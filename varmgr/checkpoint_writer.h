@@ -21,10 +21,11 @@ namespace tensorstow::varmgr {
 // rename is always the step from the earlier checkpoint to the new.
 class CheckpointWriter {
  public:
-  // Whether `path` may have several shards.
-  static bool TakesShards(const std::string& path);
+  explicit CheckpointWriter(std::string path);
 
-  absl::Status Open(const std::string& path, size_t shards);
+  // Whether the path may have several shards.
+  bool TakesShards() const;
+  absl::Status Open(size_t shards);
   // Open, empty, and valid as long as this is.
   absl::StatusOr<DraftFile*> AddShard();
   // Every shard is finished. This names them in `index`.
@@ -32,18 +33,18 @@ class CheckpointWriter {
 
  private:
   absl::Status PublishShards(ShardIndex index, uint64_t total_bytes);
-  std::vector<std::string> VacantNames() const;
-  std::vector<std::string> EarlierFiles() const;
+  absl::StatusOr<std::vector<std::string>> VacantNames() const;
+  absl::StatusOr<std::vector<std::string>> EarlierFiles() const;
   absl::Status SyncFolder() const;
-  bool Has(std::string_view name) const;
 
+  const std::string path_;
+  const bool whole_folder_;
   std::filesystem::path folder_;
   std::string name_;  // Of the index or the only file.
   std::string stem_;  // What the shards' names begin with.
   // A file of the weights that are replaced, whose permissions shards take.
   std::filesystem::path earlier_weights_;
   bool indexed_ = false;
-  bool whole_folder_ = false;
   OwnedFd folder_fd_;
   std::deque<DraftFile> shards_;
 };
