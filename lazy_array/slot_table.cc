@@ -118,6 +118,11 @@ void SlotTable::Clear() {
   --clears_;
 }
 
+size_t SlotTable::size() const {
+  const std::lock_guard lock(mutex_);
+  return size_;
+}
+
 void SlotTable::Visit(absl::FunctionRef<void(int64_t, Pinnable&)> visit) const {
   VisitSlots([&](int64_t index, Slot& slot) {
     if (const Pin pin = Pin::Load(slot); pin.get() != nullptr)

@@ -39,7 +39,7 @@ class SlotTable {
   bool Erase(uint64_t index);
   void Visit(absl::FunctionRef<void(int64_t, Pinnable&)> visit) const;
   void Clear();
-  size_t size() const { return size_; }
+  size_t size() const;
 
  private:
   static constexpr int kDigitBits = 6;
@@ -86,9 +86,10 @@ class SlotTable {
   std::array<Link, kHeights> roots_ = {};
 
   // Never held while a factory, a visitor or a destructor runs.
-  alignas(64) std::mutex mutex_;
+  alignas(64) mutable std::mutex mutex_;
   std::condition_variable created_;
-  std::atomic<size_t> size_ = 0;
+  // Not atomic, so that TSan sees any change to a slot that lacks the mutex.
+  size_t size_ = 0;
   int clears_ = 0;  // In progress.
   absl::flat_hash_map<int64_t, Creation> creations_;
   absl::flat_hash_map<std::thread::id, int64_t, std::hash<std::thread::id>>
