@@ -91,7 +91,7 @@ def snapshot(corpus: Path, folder: Path) -> list[Path]:
 
 def report(patterns: list[str], state: Path, scratch: Path) -> bool:
     """Prints the report, even if a program fails. Returns whether none did."""
-    fuzzers, tests = workspace.fuzzers(patterns), workspace.stress_tests(patterns)
+    fuzzers, tests = workspace.fuzzers(patterns), workspace.stress_programs(patterns)
     if not fuzzers + tests:
         raise FuzzError(f"{' '.join(patterns)} has no fuzz target or stress test")
     sources = product_sources(patterns)
@@ -104,10 +104,11 @@ def report(patterns: list[str], state: Path, scratch: Path) -> bool:
         print(f"{target.label}: {len(inputs)} inputs", flush=True)
         for start in range(0, len(inputs), BATCH):
             passed &= run(target, [programs[target], *inputs[start : start + BATCH]], scratch)
-    for target in tests:
-        print(target.label, flush=True)
-        flag = f"--gtest_filter={workspace.STRESS_FILTER}"
-        passed &= run(target, [programs[target], flag], scratch)
+    if tests:
+        profiles = f"--test_env=LLVM_PROFILE_FILE={scratch}/%m.profraw"
+        passed &= workspace.run_stress(
+            tests, "cov", *FLAGS, profiles, "--strategy=TestRunner=local"
+        )
 
     tools = Path(workspace.output(workspace.ROOT / "tools/environment", "toolchain").strip())
     profile = scratch / "all.profdata"

@@ -6,7 +6,6 @@ Exits with 1 on a finding, and with 2 on bad input or a failed build.
 import argparse
 import os
 import shlex
-import subprocess
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
@@ -15,9 +14,6 @@ from pathlib import Path
 from fuzz import line_coverage, workspace
 from fuzz.fuzzer import Finding, Fuzzer
 from fuzz.workspace import FuzzError, Target
-
-# What `bazel test` exits with when tests ran and failed.
-TESTS_FAILED = 3
 
 
 def describe(target: Target, finding: Finding) -> str:
@@ -62,20 +58,15 @@ def campaign(args: argparse.Namespace, scratch: Path) -> int:
 
 
 def stress(args: argparse.Namespace, _: Path) -> int:
-    tests = workspace.stress_tests(args.targets)
-    if not tests:
+    programs = workspace.stress_programs(args.targets)
+    if not programs:
         raise FuzzError(f"{' '.join(args.targets)} has no stress test")
-    flags = [
-        f"--config={args.sanitizer}",
-        f"--test_filter={workspace.STRESS_FILTER}",
+    flags = (
         f"--test_env=TENSORSTOW_STRESS_SECONDS={args.seconds}",
         # A program runs the harness once for each of its subjects.
         f"--test_timeout={600 + 50 * args.seconds}",
-        "--cache_test_results=no",
-    ]
-    command = ["tools/bazel", "test", *flags, *(test.label for test in tests)]
-    status = subprocess.run(command, cwd=workspace.ROOT).returncode
-    return {0: 0, TESTS_FAILED: 1}.get(status, 2)
+    )
+    return 0 if workspace.run_stress(programs, args.sanitizer, *flags) else 1
 
 
 def coverage(args: argparse.Namespace, scratch: Path) -> int:

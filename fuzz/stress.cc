@@ -226,22 +226,28 @@ bool Faults::Next() {
   return period != 0 && (call * call * 0x9e3779b97f4a7c15 >> 40) % period == 0;
 }
 
-absl::Status Stress(SubjectFactory make, const StressOptions& options) {
+absl::Status StressRounds(
+    int rounds, absl::FunctionRef<absl::Status(uint64_t seed)> round) {
   ABSL_ASSIGN_OR_RETURN(const uint32_t first,
                         NumberFromEnvironment("TENSORSTOW_STRESS_SEED"));
   ABSL_ASSIGN_OR_RETURN(const uint32_t seconds,
                         NumberFromEnvironment("TENSORSTOW_STRESS_SECONDS"));
   const auto end =
       std::chrono::steady_clock::now() + std::chrono::seconds(seconds);
-  for (uint64_t round = 0;
-       round < options.rounds || std::chrono::steady_clock::now() < end;
-       ++round) {
-    const absl::Status status = RunRound(make, first + round, options);
+  for (uint64_t seed = first;
+       seed - first < rounds || std::chrono::steady_clock::now() < end;
+       ++seed) {
+    const absl::Status status = round(seed);
     if (status.ok()) continue;
-    return {status.code(),
-            absl::StrCat("seed ", first + round, ": ", status.message())};
+    return {status.code(), absl::StrCat("seed ", seed, ": ", status.message())};
   }
   return absl::OkStatus();
+}
+
+absl::Status Stress(SubjectFactory make, const StressOptions& options) {
+  return StressRounds(options.rounds, [&](uint64_t seed) {
+    return RunRound(make, seed, options);
+  });
 }
 
 absl::Status RunProgram(SubjectFactory make, Program& program,

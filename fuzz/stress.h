@@ -64,7 +64,11 @@ struct StressOptions {
 using SubjectFactory =
     absl::FunctionRef<std::unique_ptr<StressSubject>(Faults&)>;
 
-// Each round has a new subject. A finding names the round's seed.
+// Runs at least `rounds` rounds, each with its seed, which a finding names.
+absl::Status StressRounds(int rounds,
+                          absl::FunctionRef<absl::Status(uint64_t seed)> round);
+
+// Each round has a new subject.
 absl::Status Stress(SubjectFactory make, const StressOptions& options = {});
 
 // Runs one program on the calling thread, for fuzz targets.

@@ -2,11 +2,14 @@
 
 import re
 import subprocess
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-STRESS_FILTER = "*Stress*:*/Kernels.*:*/WholeRuntime.*"
+STRESS_FILTER = "*Stress*:*/Kernels.*:*/WholeRuntime.*:FaultSweep.*"
+# What `bazel test` exits with when tests ran and failed.
+TESTS_FAILED = 3
 
 
 class FuzzError(Exception):
@@ -50,17 +53,35 @@ def fuzzers(patterns: list[str]) -> list[Target]:
     return query(f"attr(generator_function, '^ts_fuzz$', {union(patterns)})")
 
 
-def stress_tests(patterns: list[str]) -> list[Target]:
-    """The tests that plug a component into the harness."""
+def having(attribute: str, targets: Iterable[Target], among: str) -> list[Target]:
+    labels = "|".join(re.escape(target.label) for target in targets)
+    return query(f"attr({attribute}, '({labels})[],]', {among})")
+
+
+def stress_programs(patterns: list[str]) -> list[Target]:
+    """The programs that plug a component into the harness."""
     # Not rdeps, which loads the tests' implicit dependencies, and would download one of them.
     users: set[Target] = set()
-    found = {Target("//fuzz:stress")}
+    found = {Target("//fuzz:stress"), Target("//fuzz:system_faults")}
     while not found <= users:
         users |= found
-        labels = "|".join(re.escape(user.label) for user in users)
-        found = set(query(f"attr(deps, '({labels})[],]', //...)"))
-    tests = query(f"attr(generator_function, '^ts_test$', {union(patterns)}) - //fuzz:all")
-    return [test for test in tests if test in users]
+        found = set(having("deps", users, "//..."))
+    programs = f"attr(generator_function, '^ts_(test|binary)$', {union(patterns)}) - //fuzz:all"
+    return [program for program in query(programs) if program in users]
+
+
+def run_stress(programs: list[Target], config: str, *flags: str) -> bool:
+    """Runs the stress tests of the programs, or of the scripts that start them, as MPI's do.
+
+    Returns whether all passed.
+    """
+    scripts = having("data", programs, "kind(sh_test, //...)")
+    flags += (f"--config={config}", f"--test_filter={STRESS_FILTER}", "--cache_test_results=no")
+    command = ["tools/bazel", "test", *flags, *(test.label for test in programs + scripts)]
+    status = subprocess.run(command, cwd=ROOT).returncode
+    if status not in (0, TESTS_FAILED):
+        raise FuzzError(f"bazel test exited with {status}")
+    return status == 0
 
 
 def build(targets: list[Target], config: str, *flags: str) -> dict[Target, Path]:

@@ -1,6 +1,5 @@
 #include "tensorstow/runtime/runtime.h"
 
-#include <algorithm>
 #include <atomic>
 #include <cstring>
 #include <memory>
@@ -10,13 +9,11 @@
 #include <thread>
 #include <vector>
 
-#include "absl/status/status_macros.h"
 #include "tensorstow/arena/backing.h"
 #include "tensorstow/base/testing.h"
 #include "tensorstow/pool/cuda/testing/rig.h"
 #include "tensorstow/reuse/graph/builder.h"
 #include "tensorstow/reuse/graph/planner.h"
-#include "tensorstow/varmgr/checkpoint.h"
 
 namespace tensorstow {
 namespace {
@@ -246,54 +243,6 @@ TEST(RuntimeTest, ShutdownWaitsForRunsAndForTheDevice) {
   EXPECT_EQ(runtime.GetDevice(0).value()->budget().used(), 0);
   rig->Destroy(stream);
   EXPECT_OK(rig->Verdict());
-}
-
-// Retries each step once, so that one failed call must have lost nothing.
-absl::Status LoadRunAndShutDown(SimulatedDriver& simulator,
-                                const std::string& path,
-                                const std::vector<float>& expected) {
-  const auto twice = [](const auto& step) {
-    auto result = step();
-    return result.ok() ? std::move(result) : step();
-  };
-  Runtime runtime({.driver = simulator.driver()});
-  ABSL_ASSIGN_OR_RETURN(const auto session, twice([&] {
-                          return runtime.CreateSession(0, {.device_id = 0});
-                        }));
-  ABSL_RETURN_IF_ERROR(twice([&] {
-    return LoadCheckpoint(*session, path, {MemoryKind::kDevice}).status();
-  }));
-  const KernelGraph graph = OneKernel(3 * kMiB);
-  ABSL_ASSIGN_OR_RETURN(const auto loaded, twice([&] {
-                          return runtime.LoadGraph(session, {&graph});
-                        }));
-  for (int step = 0; step < 2; ++step) {
-    ABSL_RETURN_IF_ERROR(twice([&] { return loaded->StartRun().status(); }));
-  }
-  std::vector<float> values(expected.size());
-  ABSL_RETURN_IF_ERROR(twice([&] {
-    return session->Find("w").Read(std::as_writable_bytes(std::span(values)));
-  }));
-  if (values != expected) return absl::DataLossError("the weight is wrong");
-  return twice([&] { return runtime.Shutdown(); });
-}
-
-TEST(RuntimeTest, AnyOneDriverCallMayFailWithNothingLeakedOrLost) {
-  const std::string path = testing::TempDir() + "/w.safetensors";
-  const std::vector<float> values(16, 2.5);
-  Session source;
-  ASSERT_OK(source.Assign("w", {Dtype::kF32, {16}})
-                ->Write(std::as_bytes(std::span(values))));
-  ASSERT_OK(SaveCheckpoint(source, path));
-  for (uint64_t nth = 1, calls = 1; nth <= calls; ++nth) {
-    SCOPED_TRACE(nth);
-    const auto simulator = SimulatedDriver::Create();
-    simulator->FailCall(nth);
-    ASSERT_OK(LoadRunAndShutDown(*simulator, path, values));
-    EXPECT_THAT(simulator->TakeViolations(), testing::IsEmpty());
-    EXPECT_EQ(simulator->LiveObjects(), 0);
-    calls = std::max(calls, simulator->Calls());
-  }
 }
 
 }  // namespace

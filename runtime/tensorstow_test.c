@@ -28,6 +28,13 @@ static const ts_descriptor kMatrix = {
 
 static void Count(void* calls) { ++*(int*)calls; }
 
+static const char* ReadText(const char* path, char* text, size_t room) {
+  FILE* file = fopen(path, "r");
+  text[fread(text, 1, room - 1, file)] = 0;
+  fclose(file);
+  return text;
+}
+
 static void TestPools(ts_runtime* runtime) {
   ts_pool* pool;
   void* block;
@@ -64,7 +71,7 @@ static void TestPools(ts_runtime* runtime) {
 static void TestTrace(ts_runtime* runtime, const char* path) {
   ts_pool* pool;
   void* block;
-  char text[256] = "";
+  char text[256];
   OK(ts_pool_create(runtime, TS_HOST, TS_MEMORY_HOST, &pool));
   OK(ts_pool_start_trace(pool));
   OK(ts_allocate(pool, 12345, 0, &block));
@@ -72,9 +79,7 @@ static void TestTrace(ts_runtime* runtime, const char* path) {
   EXPECT(ts_pool_stop_trace(pool, "no/such/folder") != TS_OK);
   OK(ts_pool_stop_trace(pool, path));
   ts_pool_release(pool);
-  FILE* file = fopen(path, "r");
-  EXPECT(fread(text, 1, sizeof text - 1, file) > 0 && strstr(text, ",12345"));
-  fclose(file);
+  EXPECT(strstr(ReadText(path, text, sizeof text), ",12345"));
 }
 
 static void TestPlan(void) {
@@ -137,6 +142,36 @@ static void TestVariables(ts_session* session, const char* path) {
   EXPECT(releases == 1);
 }
 
+static void TestLogicalAddresses(ts_runtime* runtime) {
+  ts_session* session;
+  ts_variable* variable;
+  uint64_t logical;
+  void* address;
+  EXPECT(ts_session_find(runtime, 2, &session) == TS_NOT_FOUND);
+  OK(ts_session_find(runtime, 1, &session));
+  OK(ts_variable_declare(session, "v", &kMatrix, TS_MEMORY_HOST, &logical));
+  EXPECT(ts_session_translate(session, logical, 4, &address) != TS_OK);
+  OK(ts_variable_assign(session, "v", &kMatrix, TS_MEMORY_HOST, &variable));
+  OK(ts_variable_write(variable, kValues, sizeof kValues));
+  OK(ts_session_translate(session, logical + 20, 4, &address));
+  EXPECT(*(float*)address == 6);
+  EXPECT(ts_session_translate(session, logical + 20, 5, &address) != TS_OK);
+  ts_variable_release(variable);
+  ts_session_release(session);
+}
+
+static void TestSavedPlan(ts_session* session, const char* path) {
+  char plan[4096];
+  ts_graph_source source = {kGraph};
+  ts_graph* graph;
+  OK(ts_graph_load(session, &source, 1, NULL, &graph));
+  OK(ts_graph_save_plan(graph, path));
+  ts_graph_release(graph);
+  source.plan_json = ReadText(path, plan, sizeof plan);
+  OK(ts_graph_load(session, &source, 1, NULL, &graph));
+  ts_graph_release(graph);
+}
+
 static void TestGraphs(ts_runtime* runtime, ts_session* session) {
   const ts_graph_source sources[] = {{kGraph}, {kGraph}, {"{"}};
   ts_graph* graphs[3];
@@ -177,6 +212,8 @@ int main(void) {
   TestTrace(runtime, path);
   TestPlan();
   TestVariables(session, path);
+  TestLogicalAddresses(runtime);
+  TestSavedPlan(session, path);
   TestGraphs(runtime, session);
   ts_runtime_destroy(runtime);
   ts_session_release(session);
