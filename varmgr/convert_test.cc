@@ -2,15 +2,14 @@
 
 #include "tensorstow/varmgr/convert.h"
 
-#include <algorithm>
 #include <array>
-#include <cstring>
-#include <numeric>
 #include <random>
+#include <utility>
 #include <vector>
 
 #include "tensorstow/base/testing.h"
 #include "tensorstow/varmgr/cast.h"
+#include "tensorstow/varmgr/conversion_model.h"
 
 namespace tensorstow {
 namespace {
@@ -24,13 +23,6 @@ Bytes RandomBytes(size_t size, std::mt19937_64& random) {
   Bytes bytes(size);
   for (std::byte& byte : bytes) byte = static_cast<std::byte>(random());
   return bytes;
-}
-
-// Into a misaligned buffer that starts dirty.
-Bytes Converted(const Road& road, const Bytes& from) {
-  Bytes to(*ByteSize(road.to()) + 1, std::byte{0xdd});
-  EXPECT_OK(ConvertData(road, from, std::span(to).subspan(1)));
-  return {to.begin() + 1, to.end()};
 }
 
 TEST(Convert, CastsRoundToNearestEven) {
@@ -66,81 +58,24 @@ TEST(Convert, VectorsGiveThePortableBits) {
   }
 }
 
-void CheckTranspose(const Descriptor& form, const Extents& axes,
-                    std::mt19937_64& random) {
-  SCOPED_TRACE(ToString(form));
-  Road road = *Road::From(form);
-  ASSERT_OK(road.Transpose(axes));
-  const int width = DtypeBits(form.type) / 8;
-  const Bytes from = RandomBytes(*ByteSize(form), random);
-  Bytes expected(from.size());
-  Extents index(axes.size());
-  for (size_t at = 0; at < from.size(); at += width) {
-    int64_t target = 0;
-    for (const int64_t axis : axes) {
-      target = target * form.shape[axis] + index[axis];
-    }
-    std::memcpy(&expected[target * width], &from[at], width);
-    for (int i = std::ssize(axes) - 1; i >= 0 && ++index[i] == form.shape[i];) {
-      index[i--] = 0;
-    }
+TEST(Convert, RandomRoadsAgreeWithTheModel) {
+  for (int seed = 0; seed < 2000; ++seed) {
+    Program program(seed, 0);
+    ASSERT_OK(varmgr::CheckConversion(varmgr::RandomRoad(program, 15), seed))
+        << "seed " << seed;
   }
-  ASSERT_TRUE(Converted(road, from) == expected);
-  ASSERT_TRUE(Converted(road.Inverse(), expected) == from);
 }
 
-TEST(Convert, TransposesAnyAxes) {
-  std::mt19937_64 random(2);
-  for (int round = 0; round < 400; ++round) {
-    Descriptor form = {kWidths[random() % 4], Extents(random() % 6)};
-    for (int64_t& extent : form.shape) {
-      extent = random() % std::array{1, 99, 300, 50, 18, 9}[form.shape.size()];
-    }
-    Extents axes(form.shape.size());
-    std::iota(axes.begin(), axes.end(), 0);
-    std::ranges::shuffle(axes, random);
-    CheckTranspose(form, axes, random);
-  }
+TEST(Convert, TransposesLargeTensors) {
   for (const Dtype type : kWidths) {
-    CheckTranspose({type, {1031, 1100}}, {1, 0}, random);
-    CheckTranspose({type, {3, 70'001}}, {1, 0}, random);
-    CheckTranspose({type, {2, 3, 140'000}}, {1, 0, 2}, random);
-  }
-}
-
-// Element (n, c, p) holds a number of its own, and padding holds zero.
-Bytes Images(const Descriptor& form, int64_t channels, int64_t pixels) {
-  const int width = DtypeBits(form.type) / 8;
-  const int64_t block =
-      form.layout == Layout::kNhwc ? channels : ChannelBlock(form.layout);
-  Bytes bytes(*ByteSize(form));
-  for (int64_t i = 0; i < form.shape[0] * channels * pixels; ++i) {
-    const int64_t n = i / pixels / channels;
-    const int64_t c = i / pixels % channels;
-    const int64_t blocks = n * ((channels + block - 1) / block) + c / block;
-    const uint64_t value = i * 0x9e3779b97f4a7c15 + 1;
-    std::memcpy(
-        &bytes[((blocks * pixels + i % pixels) * block + c % block) * width],
-        &value, width);
-  }
-  return bytes;
-}
-
-TEST(Convert, GoesBetweenAnyTwoLayouts) {
-  std::mt19937_64 random(3);
-  for (int round = 0; round < 600; ++round) {
-    const Extents shape = {static_cast<int64_t>(random() % 3 + 1),
-                           static_cast<int64_t>(random() % 50),
-                           static_cast<int64_t>(random() % 6 + 1),
-                           static_cast<int64_t>(random() % 6 + 1)};
-    Road start = *Road::From({kWidths[random() % 4], shape, Layout::kNchw});
-    ASSERT_OK(start.ToLayout(static_cast<Layout>(random() % 4 + 1)));
-    Road road = *Road::From(start.to());
-    ASSERT_OK(road.ToLayout(static_cast<Layout>(random() % 4 + 1)));
-    const int64_t pixels = shape[2] * shape[3];
-    ASSERT_TRUE(Converted(road, Images(road.from(), shape[1], pixels)) ==
-                Images(road.to(), shape[1], pixels))
-        << ToString(road.from()) << " to " << ToString(road.to());
+    for (const auto& [shape, axes] :
+         {std::pair<Extents, Extents>{{1031, 1100}, {1, 0}},
+          {{3, 70'001}, {1, 0}},
+          {{2, 3, 140'000}, {1, 0, 2}}}) {
+      Road road = *Road::From({type, shape});
+      ASSERT_OK(road.Transpose(axes));
+      EXPECT_OK(varmgr::CheckConversion(road, 1));
+    }
   }
 }
 

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <memory>
 #include <set>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -72,13 +74,17 @@ class Model {
   void Step() {
     const std::string name = PickName();
     const GraphId graph = program_.Below(kGraphs);
-    const uint64_t operation = program_.Below(10);
+    const uint64_t operation = program_.Below(14);
     if (operation < 3) return Place(name, /*memory=*/operation != 0);
     if (operation == 3) return Convert(name);
     if (operation == 4) return Free(name);
     if (operation == 5) return Write(name);
     if (operation == 6) return Keep(name);
     if (operation == 7) return Load(graph);
+    if (operation == 10) return Relabel(name);
+    if (operation == 11) return Derive(name);
+    if (operation == 12) return Bind();
+    if (operation == 13) return Broadcast(graph, name);
     const bool known = graphs_.contains(graph);
     if (operation == 8) {
       ABSL_CHECK_EQ(session_.FinishBuild(graph).ok(), known);
@@ -171,6 +177,106 @@ class Model {
     MarkStale(name);
   }
 
+  void Relabel(const std::string& name) {
+    std::vector<Copy>& copies = names_[name].copies;
+    Descriptor form = PickForm();
+    if (copies.empty())
+      return void(Worked(session_.Relabel(name, form).status(), false));
+    Copy& copy = copies.back();
+    const int64_t bytes = *ByteSize(copy.stored);
+    if (program_.Below(4) != 0) {
+      form = {copy.stored.type, {bytes * 8 / DtypeBits(copy.stored.type)}};
+    }
+    const Variable current = session_.Find(name);
+    const Road* road = current.road();
+    if (form == copy.stored ||
+        (road && road->steps().size() == Road::kMaxSteps))
+      return;
+    const bool legal = form.type == copy.stored.type &&
+                       *ByteSize(form) == bytes &&
+                       !std::ranges::count(copies, form, &Copy::stored);
+    if (!Worked(session_.Relabel(name, form).status(), legal)) return;
+    copy.stored = form;
+    if (road == nullptr) copy.original = form;
+    MarkStale(name);
+  }
+
+  // Casts the value to a variable that is new, declared or assigned, and back.
+  void Derive(const std::string& name) {
+    const std::vector<Copy>& copies = names_[name].copies;
+    if (copies.empty() || !copies.back().has_memory) {
+      return void(Worked(session_.Derive("half", name, Dtype::kF16).status(),
+                         false, kBudget));
+    }
+    Descriptor half = copies.back().original;
+    const uint64_t bytes = *ByteSize(half);
+    half.type = program_.Below(2) ? Dtype::kF16 : Dtype::kBf16;
+    const AssignOptions options = {
+        static_cast<MemoryKind>(program_.Below(kMemoryKinds))};
+    if (program_.Below(2))
+      session_.Declare("half", half, options).IgnoreError();
+    if (program_.Below(2)) session_.Assign("half", half, options).IgnoreError();
+    if (Worked(session_.Derive("half", name, half.type).status(), true,
+               bytes) &&
+        Worked(session_.Derive("full", "half", Dtype::kF32).status(), true,
+               bytes)) {
+      machine_.fail_in = 0;
+      ABSL_CHECK(ValuesOf(session_.Find("full")) == copies.back().values);
+      ABSL_CHECK(!session_.Derive("full", name, Dtype::kF32).ok());
+      ABSL_CHECK_OK(session_.Free("full"));
+    }
+    session_.Free("half").IgnoreError();
+  }
+
+  void Bind() {
+    const Descriptor form = PickForm();
+    const uint64_t bytes = *ByteSize(form);
+    if (program_.Below(2)) session_.Declare("bound", form).IgnoreError();
+    const auto own = std::make_shared<std::array<float, kBudget>>();
+    const uint64_t size = bytes - (bytes != 0 && program_.Below(4) == 0);
+    if (Worked(
+            session_.Bind("bound", form, own->data(), size, {}, own).status(),
+            size == bytes)) {
+      const uint64_t address = NewAddress("bound");
+      const uint64_t offset = program_.Below(bytes + 2);
+      const auto found = session_.Translate(address + offset, 1);
+      ABSL_CHECK_EQ(found.ok(), offset < bytes);
+      ABSL_CHECK(!found.ok() ||
+                 *found == reinterpret_cast<char*>(own->data()) + offset);
+    }
+    session_.Free("bound").IgnoreError();
+    ABSL_CHECK_EQ(own.use_count(), 1);
+  }
+
+  // The op's input and output are one buffer, so the value stays.
+  void Broadcast(GraphId graph, const std::string& name) {
+    const Variable variable = session_.Find(name);
+    const uint64_t size = variable ? variable.size() : 0;
+    const uint64_t offset = program_.Below(64);
+    const BroadcastRecord record = {name, "op", 0, offset, size, offset, size};
+    const auto found = graphs_.find(graph);
+    if (!Worked(session_.SetBroadcast(graph, record),
+                variable && found != graphs_.end() &&
+                    std::ranges::count(found->second.names, name))) {
+      return;
+    }
+    ABSL_CHECK(std::ranges::count(*session_.Broadcasts(graph), record));
+    std::vector<std::byte> buffer(offset + size + 1);
+    const GraphBlock block = {buffer.data(),
+                              program_.Below(8) ? buffer.size() : offset};
+    if (!Worked(session_.CopyToBroadcast(graph, name, block),
+                !found->second.stale && variable.has_memory() &&
+                    block.size >= offset + size)) {
+      return;
+    }
+    Worked(session_.CopyFromBroadcast(graph, name, block), true);
+    machine_.fail_in = 0;
+    std::vector<std::byte> stored(size);
+    ABSL_CHECK_OK(variable.ReadStored(0, stored));
+    ABSL_CHECK(
+        std::ranges::equal(stored, std::span(buffer).subspan(offset, size)));
+  }
+
   void Free(const std::string& name) {
     std::vector<Copy>& copies = names_[name].copies;
     const size_t index = program_.Below(copies.size() + 1);
@@ -194,7 +300,7 @@ class Model {
     values = Ramp(values.size(), start);
     Filled(variable, start);
     for (auto& [handle, kept] : kept_) {
-      if (handle == variable) kept = values;
+      if (handle.logical_address() == variable.logical_address()) kept = values;
     }
   }
 
@@ -226,6 +332,8 @@ class Model {
       ABSL_CHECK_EQ(!current, model.copies.empty());
       ABSL_CHECK(!current ||
                  current.descriptor() == model.copies.back().stored);
+      ABSL_CHECK(!current ||
+                 session_.History(name)->converted == model.converted);
       for (const Copy& copy : model.copies) {
         const Variable variable = session_.Find(name, copy.stored);
         ABSL_CHECK(variable && variable == session_.Locate(copy.address));
@@ -246,6 +354,8 @@ class Model {
     ABSL_CHECK_EQ(session_.variable_budget()->used(), charged);
     for (const auto& [id, graph] : graphs_) {
       ABSL_CHECK_EQ(session_.NeedsRebuild(id), graph.stale);
+      ABSL_CHECK_EQ(std::ranges::count(session_.GraphsToRebuild(), id),
+                    graph.stale);
     }
   }
   bool IsLive(uint64_t address) const {
