@@ -46,6 +46,14 @@ class ArenaSubject : public StressSubject {
   }
   absl::Status Free(void* block, size_t size) override {
     ABSL_RETURN_IF_ERROR(Checked(block, size).status());
+    const Range range = {ToAddress(block), arena_.BlockSize(block)};
+    ABSL_RETURN_IF_ERROR(arena_.Free(block));
+    if (size % 8 != 0) return absl::OkStatus();
+    if (arena_.Free(block).ok() || !arena_.TryAllocateAt(range) ||
+        arena_.TryAllocateAt(range) ||
+        arena_.Free(ToPointer(range.start + 8)).ok()) {
+      return absl::InternalError("a free block and a live one are confused");
+    }
     return arena_.Free(block);
   }
   absl::StatusOr<void*> Resize(void* block, size_t, size_t size,

@@ -148,18 +148,16 @@ absl::StatusOr<void*> Pool::AllocateSlowly(size_t size, size_t alignment) {
 absl::StatusOr<void*> Pool::AllocateUnderPressure(size_t size,
                                                   size_t alignment) {
   absl::StatusOr<void*> block;
-  const auto attempt = [&] {
-    const Paused paused(*this);
+  const auto take = [&](const Paused&) {
     Drain();
     block = TakeBlock(size, size, alignment);
     return !absl::IsResourceExhausted(block.status());
   };
+  const auto attempt = [&] { return take(Paused(*this)); };
   if (attempt() || budget().Reclaim(this, attempt)) return block;
   // Last, and in one piece with its explanation, so that the figures hold.
   const Paused paused(*this);
-  Drain();
-  block = TakeBlock(size, size, alignment);
-  if (!absl::IsResourceExhausted(block.status())) return block;
+  if (take(paused)) return block;
   ++refusals_;
   return Refusal(PausedStats(), arena_, size, alignment, block.status());
 }

@@ -6,6 +6,7 @@
 
 #include <cstdlib>
 #include <cstring>
+#include <memory>
 #include <thread>
 #include <vector>
 
@@ -14,6 +15,7 @@
 #include "tensorstow/base/testing.h"
 #include "tensorstow/pool/pool.h"
 #include "tensorstow/pool/scalable_pool.h"
+#include "tensorstow/pool/stress_subject.h"
 
 namespace tensorstow {
 namespace {
@@ -46,6 +48,38 @@ TEST(PoolProcessTest, AChildUsesThePoolWhileTheParentsThreadsWereInIt) {
     waitpid(child, &status, 0);
     ASSERT_EQ(status, 0);
   }
+}
+
+// A child finds the pool sound, whatever the other threads were doing.
+class ForkingSubject final : public ResourceSubject {
+ public:
+  explicit ForkingSubject(const std::shared_ptr<Pool>& pool)
+      : ResourceSubject(pool), forked_(*pool) {}
+
+  absl::Status Disturb(Program& program) override {
+    if (program.Below(8) != 0) return ResourceSubject::Disturb(program);
+    const pid_t child = fork();
+    if (child == 0) {
+      forked_.CheckInvariants();
+      std::_Exit(forked_.Free(*forked_.Allocate(program.Size(22))).ok() ? 0
+                                                                        : 1);
+    }
+    int status = -1;
+    waitpid(child, &status, 0);
+    return status == 0 ? absl::OkStatus()
+                       : absl::InternalError("a child failed");
+  }
+
+ private:
+  Pool& forked_;
+};
+
+TEST(PoolProcessTest, SurvivesStressWithForks) {
+  EXPECT_OK(Stress(
+      [](Faults&) {
+        return std::make_unique<ForkingSubject>(std::make_shared<Pool>());
+      },
+      {.rounds = 2, .max_size_bits = 20}));
 }
 
 TEST(PoolProcessTest, RepeatingStepsTakeNoPageFaults) {

@@ -11,7 +11,8 @@ namespace {
 void Run(Program program) {
   const auto memory = static_cast<CudaMemory>(program.Below(3));
   const uint64_t limit = (1 + program.Below(16)) << 21;
-  const SimulatorOptions options = {.capacity = (1 + program.Below(32)) << 21,
+  const SimulatorOptions options = {.devices = 2,
+                                    .capacity = (1 + program.Below(32)) << 21,
                                     .pace = program.Below(4) / 8.0};
   const auto make = [&](Faults& faults) {
     return std::make_unique<StreamSubject>(Rig::Simulated(options), memory,

@@ -52,8 +52,8 @@ TEST_P(Kernels, KeepTheirPatternsAcrossStreamsAndGraphs) {
   uint64_t round = 0;
   EXPECT_OK(Stress(
       [&](Faults& faults) {
-        const SimulatorOptions options = {.pace = round % 3 * 0.1,
-                                          .seed = round};
+        const SimulatorOptions options = {
+            .devices = 2, .pace = round % 3 * 0.1, .seed = round};
         const uint64_t limit =
             ++round % 4 < 2 ? kLimit / 2 : Budget::kUnlimited;
         return std::make_unique<StreamSubject>(

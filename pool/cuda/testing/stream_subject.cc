@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <chrono>
 #include <utility>
+#include <vector>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_format.h"
+#include "tensorstow/pool/cuda/cccl_resource.h"
 
 namespace tensorstow {
 
@@ -30,13 +32,14 @@ StreamSubject::StreamSubject(std::unique_ptr<Rig> rig, CudaMemory memory,
                              uint64_t limit, Faults& faults)
     : rig_(std::move(rig)), budget_(std::make_shared<Budget>(limit)) {
   if (SimulatedDriver* simulator = rig_->simulator()) {
+    peer_ = CudaDevice::Open(1, simulator->driver()).value_or(nullptr);
     objects_before_ = simulator->LiveObjects();
     // A pool's call makes dozens of the driver's, and some must get through.
     simulator->SetFaults([&faults](std::string_view) {
       return !Rig::sheltered() && faults.Next() && faults.Next();
     });
   }
-  pool_ = std::make_unique<CudaPool>(
+  pool_ = std::make_shared<CudaPool>(
       rig_->device(),
       CudaPoolOptions{.memory = memory,
                       .budget = budget_,
@@ -199,8 +202,40 @@ absl::Status StreamSubject::SleepAndWake() {
   return Rig::Sheltered([&] { return pool_->Wake(); });
 }
 
+absl::Status StreamSubject::UseThroughCccl(Program& program) {
+  CcclResource resource(pool_);
+  const size_t size = program.Size(kMaxSizeBits);
+  const uint64_t seed = ++calls_;
+  CUstream stream = LaneOf(seed).handle;
+  void* block = nullptr;
+  try {
+    block = resource.allocate_async(size, CcclResource::kAlignment, stream);
+  } catch (const CudaOutOfMemory&) {
+    return absl::OkStatus();
+  }
+  rig_->Fill(stream, block, size, seed);
+  rig_->Check(stream, block, size, seed, /*late=*/true);
+  // The resource cannot report a free that fails.
+  return Rig::Sheltered([&] {
+    resource.deallocate_async(block, size, CcclResource::kAlignment, stream);
+    return absl::OkStatus();
+  });
+}
+
+absl::Status StreamSubject::Inspect() {
+  pool_->ResetPeaks();
+  const double share = pool_->FractionFree();
+  const std::vector<CudaRange> ranges = pool_->Ranges();
+  const auto overlap = [](Range a, Range b) { return a.end() > b.start; };
+  if (share < 0 || share > 1 ||
+      std::ranges::adjacent_find(ranges, overlap) != ranges.end()) {
+    return absl::InternalError("the pool's account of itself is wrong");
+  }
+  return absl::OkStatus();
+}
+
 absl::Status StreamSubject::Disturb(Program& program) {
-  const uint64_t choice = program.Below(32);
+  const uint64_t choice = program.Below(40);
   if (choice == 0) return SleepAndWake();
   const std::shared_lock awake(awake_);
   if (choice < 10) return RunGraph(program);
@@ -215,8 +250,20 @@ absl::Status StreamSubject::Disturb(Program& program) {
     pool_->ReleaseIdle();
   } else if (choice < 29) {
     pool_->LargestAllocation();
-  } else {
+  } else if (choice < 32) {
     pool_->CheckInvariants();
+  } else if (choice < 35) {
+    return UseThroughCccl(program);
+  } else if (choice == 35) {
+    return Inspect();
+  } else if (choice == 36) {
+    pool_->Synchronize().IgnoreError();
+  } else if (choice == 37) {
+    if (peer_ != nullptr) pool_->AddPeer(peer_).IgnoreError();
+  } else if (choice == 38) {
+    pool_->StartTrace();
+  } else {
+    pool_->StopTrace();
   }
   return absl::OkStatus();
 }

@@ -56,12 +56,15 @@ class StreamSubject final : public StressSubject {
   absl::Status UseShortLivedStream(Program& program);
   absl::Status RunGraph(Program& program);
   absl::Status SleepAndWake();
+  absl::Status UseThroughCccl(Program& program);
+  absl::Status Inspect();
 
   const std::unique_ptr<Rig> rig_;
   const std::shared_ptr<Budget> budget_;
   size_t objects_before_ = 0;
   std::atomic<int64_t> seconds_ = 0;
-  std::unique_ptr<CudaPool> pool_;
+  std::shared_ptr<CudaPool> pool_;
+  std::shared_ptr<CudaDevice> peer_;  // If the simulator has a second device.
   std::array<Lane, 5> lanes_;
   std::atomic<uint64_t> calls_ = 0;
   std::shared_mutex awake_;  // No kernel may be enqueued while the pool sleeps.
