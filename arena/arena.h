@@ -1,7 +1,8 @@
 // Memory from a backing or from the caller, and the blocks within it.
 //
-//   Arena arena(std::make_unique<HostMemory>(), std::make_shared<Budget>(1 <<
-//   30)); ABSL_ASSIGN_OR_RETURN(void* block, arena.Allocate(1000));
+//   auto budget = std::make_shared<Budget>(1 << 30);
+//   Arena arena(std::make_unique<HostMemory>(), budget);
+//   ABSL_ASSIGN_OR_RETURN(void* block, arena.Allocate(1000));
 //   ABSL_RETURN_IF_ERROR(arena.Free(block));
 
 #ifndef TENSORSTOW_ARENA_ARENA_H_

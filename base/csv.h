@@ -1,8 +1,11 @@
 // Tables as people and spreadsheets save them.
 //
-//   ABSL_ASSIGN_OR_RETURN(auto csv, CsvReader::Open(text, {{"size",
-//   "bytes"}})); const int size = *csv.Find({"size", "bytes"}); while
-//   (csv.Next()) { ABSL_ASSIGN_OR_RETURN(int64_t n, csv.Integer(size)); }
+//   ABSL_ASSIGN_OR_RETURN(auto csv,
+//                         CsvReader::Open(text, {{"size", "bytes"}}));
+//   const int size = *csv.Find({"size", "bytes"});
+//   while (csv.Next()) {
+//     ABSL_ASSIGN_OR_RETURN(int64_t n, csv.Integer(size));
+//   }
 //   return csv.status();
 
 #ifndef TENSORSTOW_BASE_CSV_H_

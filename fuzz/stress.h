@@ -1,8 +1,9 @@
 // The stress harness that every component plugs into. Threads run programs of
 // allocate, fill, hand over, check, resize and free against a shadow model.
 //
-//   EXPECT_OK(Stress([](Faults& faults) { return
-//   std::make_unique<Mine>(faults); }));
+//   EXPECT_OK(Stress([](Faults& faults) {
+//     return std::make_unique<Mine>(faults);
+//   }));
 //
 // By default it runs a few rounds. TENSORSTOW_STRESS_SECONDS makes it go on for
 // that long, and TENSORSTOW_STRESS_SEED sets the first round's seed.

@@ -56,9 +56,6 @@ inline std::unique_ptr<Backing> FixedRegionsOnly() {
 // destructor returns all memory, live blocks included.
 class Pool final : public Resource, private Ward {
  public:
-  // Memory that has not been needed for this long goes back by itself.
-  static constexpr std::chrono::milliseconds kIdleTime = kPoolIdleTime;
-
   explicit Pool(PoolOptions options = {});
   ~Pool() override;
 
@@ -104,8 +101,8 @@ class Pool final : public Resource, private Ward {
   // Lowers both peaks to the present values.
   void ResetPeaks();
 
-  // Returns memory that has been idle for kIdleTime. A background thread calls
-  // this, so only a caller who drives the clock needs to.
+  // Returns memory that has been idle for kPoolIdleTime. A background thread
+  // calls this, so only a caller who drives the clock needs to.
   void ReleaseIdle();
 
   // As in Stats, for one lock and no pause.

@@ -198,6 +198,13 @@ TEST(Session, HoldsEveryKindAndReturnsItAll) {
   }
 }
 
+TEST(SessionRegistry, TheProcessHasOneThatAllCallersShare) {
+  const auto session = SessionRegistry::Global().Create(7);
+  ASSERT_OK(session);
+  EXPECT_EQ(SessionRegistry::Global().Find(7), *session);
+  EXPECT_OK(SessionRegistry::Global().Remove(7));
+}
+
 TEST(SessionRegistry, IsolatesSessionsAndOutlivesNoHandle) {
   SessionRegistry registry({.job_id = 5, .variable_budget = 1000});
   ASSERT_OK_AND_ASSIGN(auto a, registry.Create(0));

@@ -1,9 +1,10 @@
 // A plan joined to real memory: the address of every tensor.
 //
 //   void* block = std::aligned_alloc(graph.alignment, plan.chunks[0].bytes);
-//   ABSL_ASSIGN_OR_RETURN(BoundPlan bound, BoundPlan::Create(graph, plan,
-//   {block})); bound.Bind(input, input_data); Launch(bound.Input(k, 0),
-//   bound.Output(k, 0), bound.Workspace(k, 0));
+//   ABSL_ASSIGN_OR_RETURN(BoundPlan bound,
+//                         BoundPlan::Create(graph, plan, {block}));
+//   bound.Bind(input, input_data);
+//   Launch(bound.Input(k, 0), bound.Output(k, 0), bound.Workspace(k, 0));
 
 #ifndef TENSORSTOW_REUSE_GRAPH_BOUND_PLAN_H_
 #define TENSORSTOW_REUSE_GRAPH_BOUND_PLAN_H_

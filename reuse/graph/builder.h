@@ -2,8 +2,9 @@
 //
 //   GraphBuilder builder;
 //   const int x = builder.Input("x", 1024);
-//   const int y = builder.AddKernel("conv", {x}).Workspace(512).Output("y",
-//   4096); const int z = builder.AddKernel("relu", {y}).InPlace("z", y);
+//   const int y =
+//       builder.AddKernel("conv", {x}).Workspace(512).Output("y", 4096);
+//   const int z = builder.AddKernel("relu", {y}).InPlace("z", y);
 //   builder.Keep(z);
 //   absl::StatusOr<GraphPlan> plan = PlanGraph(builder.graph());
 
