@@ -80,7 +80,7 @@ std::string Describe(const ColumnNames& names) {
 absl::StatusOr<CsvReader> CsvReader::Open(
     std::string_view text, const std::vector<ColumnNames>& required) {
   absl::ConsumePrefix(&text, "\xEF\xBB\xBF");
-  if (absl::StrContains(text, '\0')) {
+  if (text.contains('\0')) {
     return absl::InvalidArgumentError(
         "it holds NUL bytes, so it is binary or UTF-16: save it as UTF-8 CSV");
   }

@@ -2,7 +2,7 @@
 
 load("//tools:defs.bzl", "ts_test")
 
-def ts_fuzz(name, tags = [], **kwargs):
+def ts_fuzz(name, deps = [], tags = [], **kwargs):
     """A libFuzzer target, from NAME.cc, with its seeds in corpus/NAME/.
 
     As a test it replays the seeds. With --config=fuzz it searches for ten
@@ -10,6 +10,7 @@ def ts_fuzz(name, tags = [], **kwargs):
 
     Args:
       name: the target's name, which ends in "_fuzz".
+      deps: its libraries.
       tags: further tags.
       **kwargs: passed on to ts_test.
     """
@@ -25,7 +26,7 @@ def ts_fuzz(name, tags = [], **kwargs):
             "//conditions:default": ["$(rootpath %s)" % seed for seed in seeds],
         }),
         data = seeds,
-        linkopts = ["-fsanitize=fuzzer"],
+        deps = deps + [Label("@tensorstow_deps//:libfuzzer")],
         tags = tags + ["fuzz"],
         **kwargs
     )

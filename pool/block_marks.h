@@ -6,6 +6,7 @@
 #include <atomic>
 #include <bit>
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "tensorstow/arena/arena.h"
@@ -39,7 +40,7 @@ class BlockMarks {
                   std::countr_zero(Arena::kGranule));
     if (slot < slots) [[likely]] {
       Mark* leaf = first_leaf_.load(std::memory_order_relaxed);
-      if (leaf == nullptr) __builtin_unreachable();
+      if (leaf == nullptr) std::unreachable();
       return leaf + slot;
     }
     if ((address & invalid_bits_) != 0) return nullptr;

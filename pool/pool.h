@@ -15,6 +15,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <utility>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -177,7 +178,7 @@ class Pool final : public Resource, private Ward {
     const auto [block, mark] = cache.stacks.PopCounted(size_class);
     mark->store(size_class, std::memory_order_relaxed);
     ExposeOnly(block, size, kClassBytes[size_class]);
-    if (block == nullptr) __builtin_unreachable();
+    if (block == nullptr) std::unreachable();
     return block;
   }
   void TakeIn(ThreadCache& cache, size_t size_class, CachedBlock cached) {

@@ -169,7 +169,7 @@ absl::StatusOr<std::string> AddOffsetsToCsv(std::string_view text,
     const std::optional<int> column = csv.Find({name});
     if (column) (name == "gaps" ? known : numeric).push_back(*column);
   }
-  known.insert(known.end(), numeric.begin(), numeric.end());
+  known.append_range(numeric);
   for (const int column : known) absl::AsciiStrToLower(&cells[column]);
   const int offset_column = csv.Find({"offset"}).value_or(cells.size());
   const size_t width = std::max<size_t>(cells.size(), offset_column + 1);

@@ -166,7 +166,7 @@ absl::Status CheckTrack(const Problem& problem, const std::vector<int>& family,
 // One number for each set of buffers that ties join.
 std::vector<int> Families(const Problem& problem) {
   std::vector<int> family(problem.buffers.size());
-  std::iota(family.begin(), family.end(), 0);
+  std::ranges::iota(family, 0);
   const auto root = [&](int i) {
     while (family[i] != i) i = family[i] = family[family[i]];
     return i;

@@ -4,7 +4,9 @@
 #define TENSORSTOW_RUNTIME_RUN_GATE_H_
 
 #include <atomic>
+#include <condition_variable>
 #include <cstdint>
+#include <mutex>
 
 #include "absl/status/status.h"
 
@@ -20,15 +22,16 @@ class RunGate {
     return absl::FailedPreconditionError("the runtime has shut down");
   }
   void Leave() {
-    if (state_.fetch_sub(kOne) == kOne + kClosed) state_.notify_all();
+    if (state_.fetch_sub(kOne) != kOne + kClosed) return;
+    const std::lock_guard lock(mutex_);
+    emptied_.notify_all();
   }
 
   // Lets nobody else in, and returns once all have left.
   void Close() {
-    for (uint32_t seen = state_.fetch_or(kClosed) | kClosed; seen != kClosed;
-         seen = state_.load()) {
-      state_.wait(seen);
-    }
+    state_ |= kClosed;
+    std::unique_lock lock(mutex_);
+    emptied_.wait(lock, [&] { return state_ == kClosed; });
   }
 
  private:
@@ -36,6 +39,9 @@ class RunGate {
   static constexpr uint32_t kOne = 2;
 
   std::atomic<uint32_t> state_ = 0;
+  // An atomic's own wait needs state in libstdc++ that old systems lack.
+  std::mutex mutex_;
+  std::condition_variable emptied_;
 };
 
 }  // namespace tensorstow

@@ -1,4 +1,4 @@
-// Drives libtensorstow.so as a C99 program would.
+// Drives libtensorstow.so as a C program would.
 
 #include "tensorstow.h"
 

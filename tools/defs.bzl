@@ -1,42 +1,59 @@
 """The project's C++ rules. Compiler flags are set here and nowhere else."""
 
 load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_test")
+load(":precompiled.bzl", "precompiled_flags")
 
 _COPTS = [
+    # Otherwise GCC inlines no function of a shared library that others can see.
+    "-fno-semantic-interposition",
     "-Wall",
     "-Wextra",
-    "-Wshadow",
     "-Wno-missing-field-initializers",
     # Containers are indexed by signed integers throughout.
     "-Wno-sign-compare",
+    # GCC misreads the insides of Abseil's and GoogleTest's macros and containers.
+    "-Wno-dangling-else",
+    "-Wno-maybe-uninitialized",
+    "-Wno-unknown-warning-option",
 ]
 
 # Tests are compiled for each sanitizer and spend their time in the libraries.
 _TEST_COPTS = ["-O1"]
 
-def ts_library(name, copts = [], **kwargs):
+def _compiled(rule, srcs, copts, deps = [], **kwargs):
+    """Declares the rule, with the project's flags and the precompiled headers."""
+    if not any([source.endswith(".c") for source in srcs]):
+        setting, otherwise = Label("//tools:use_precompiled"), "//conditions:default"
+        copts = copts + select({setting: precompiled_flags("$(BINDIR)/tools/precompiled.pch"), otherwise: []})
+        deps = deps + select({setting: [Label("//tools:precompiled")], otherwise: []})
+    rule(srcs = srcs, copts = _COPTS + copts, deps = deps, **kwargs)
+
+def ts_library(name, srcs = [], copts = [], **kwargs):
     """A library whose headers are included as "tensorstow/PACKAGE/NAME.h"."""
-    cc_library(
+    _compiled(
+        cc_library,
         name = name,
-        copts = _COPTS + copts,
+        srcs = srcs,
+        copts = copts,
         include_prefix = "tensorstow/" + native.package_name(),
         linkstatic = True,
         **kwargs
     )
 
-def ts_binary(name, copts = [], **kwargs):
+def ts_binary(name, srcs = [], copts = [], **kwargs):
     """A program."""
-    cc_binary(name = name, copts = _COPTS + copts, **kwargs)
+    _compiled(cc_binary, name = name, srcs = srcs, copts = copts, **kwargs)
 
 def ts_test(name, srcs = None, deps = [], copts = [], **kwargs):
     """A GoogleTest program, by default from NAME.cc.
 
     The tag "one_thread" leaves it out of the TSan run, and "no_sanitizer" out of all sanitizers.
     """
-    cc_test(
+    _compiled(
+        cc_test,
         name = name,
         srcs = srcs or [name + ".cc"],
-        copts = _COPTS + _TEST_COPTS + copts,
+        copts = _TEST_COPTS + copts,
         deps = deps + [Label("@tensorstow_deps//:gtest")],
         **kwargs
     )

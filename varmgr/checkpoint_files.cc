@@ -8,7 +8,6 @@
 #include <utility>
 
 #include "absl/status/status_macros.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "tensorstow/base/file.h"
 #include "tensorstow/varmgr/variable.h"
@@ -23,7 +22,7 @@ absl::Status Invalid(const std::string& path, const Parts&... parts) {
   return absl::InvalidArgumentError(absl::StrCat(path, ": ", parts...));
 }
 
-bool IsShard(std::string_view name) { return absl::StrContains(name, "-of-0"); }
+bool IsShard(std::string_view name) { return name.contains("-of-0"); }
 
 absl::StatusOr<std::string> CheckpointIn(const fs::path& folder) {
   for (const std::string_view name : {kFolderIndex, kFolderFile}) {
@@ -37,7 +36,7 @@ absl::StatusOr<std::string> CheckpointIn(const fs::path& folder) {
     const std::string name = entry->path().filename();
     if (name.starts_with('.')) continue;
     if (name.ends_with(kFileSuffix)) files.push_back(name);
-    if (IsIndex(name) && absl::StrContains(name, kFileSuffix)) {
+    if (IsIndex(name) && name.contains(kFileSuffix)) {
       indexes.push_back(name);
     }
   }
@@ -57,8 +56,7 @@ absl::StatusOr<std::string> CheckpointIn(const fs::path& folder) {
         folder.native(), ": the folder has no safetensors file or index"));
   }
   std::ranges::sort(found);
-  if (indexes.empty() && IsShard(found[0]) &&
-      !absl::StrContains(found[0], "-of-00001")) {
+  if (indexes.empty() && IsShard(found[0]) && !found[0].contains("-of-00001")) {
     return Invalid(folder, found[0], " is a shard, and its index is missing");
   }
   if (found.size() == 1) return folder / found[0];
@@ -137,7 +135,7 @@ absl::StatusOr<bool> Exists(const std::string& path) {
 
 bool IsIndex(std::string_view path) {
   const std::string_view name = path.substr(path.rfind('/') + 1);
-  return name.ends_with(".json") && absl::StrContains(name, ".index.");
+  return name.ends_with(".json") && name.contains(".index.");
 }
 
 absl::StatusOr<ShardIndex> ReadIndex(const InputFile& file) {

@@ -10,7 +10,6 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/status/status_macros.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
@@ -140,7 +139,7 @@ absl::StatusOr<std::vector<std::string>> CheckpointWriter::EarlierFiles()
   // Files that the earlier index borrows under other names are not ours.
   std::erase_if(named, [&](const std::string& name) {
     return !name.starts_with(stem_ + "-0") || !name.ends_with(kFileSuffix) ||
-           absl::StrContains(name, '/');
+           name.contains('/');
   });
   if (whole_folder_) named.emplace_back(kFolderFile);
   std::vector<std::string> present;

@@ -54,7 +54,7 @@ absl::Status DraftFile::Append(std::span<const std::byte> bytes) {
     ABSL_RETURN_IF_ERROR(Flush());
   }
   if (bytes.size() > kBufferBytes) return Write(bytes);
-  buffer_.insert(buffer_.end(), bytes.begin(), bytes.end());
+  buffer_.append_range(bytes);
   return absl::OkStatus();
 }
 

@@ -20,7 +20,7 @@ bool IsCastable(Dtype type) {
 
 bool IsPermutation(std::span<const int64_t> axes, size_t rank) {
   Extents identity(rank);
-  std::iota(identity.begin(), identity.end(), 0);
+  std::ranges::iota(identity, 0);
   return std::ranges::is_permutation(axes, identity);
 }
 

@@ -158,7 +158,7 @@ absl::Status CheckLength(std::string_view what, std::string_view json) {
 bool StaysInFolder(std::string_view path) {
   constexpr size_t kMaxPath = 4096;
   return !path.empty() && path.size() < kMaxPath && path[0] != '/' &&
-         !absl::StrContains(path, '\0') &&
+         !path.contains('\0') &&
          !absl::StrContains(absl::StrCat("/", path, "/"), "/../");
 }
 

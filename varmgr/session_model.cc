@@ -121,7 +121,7 @@ class Model {
   }
   void MarkStale(const std::string& name) {
     for (auto& [id, graph] : graphs_) {
-      graph.stale |= std::ranges::count(graph.names, name) != 0;
+      graph.stale |= std::ranges::contains(graph.names, name);
     }
   }
 

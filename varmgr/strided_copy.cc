@@ -105,12 +105,12 @@ void TransposeEach(Tile tile, int64_t unit) {
   };
   if (tile.rows > tile.columns) {
     for (int64_t column = 0; column < tile.columns; ++column) {
-#pragma clang loop unroll_count(4)
+#pragma GCC unroll 4
       for (int64_t row = 0; row < tile.rows; ++row) move(row, column);
     }
   } else {
     for (int64_t row = 0; row < tile.rows; ++row) {
-#pragma clang loop unroll_count(4)
+#pragma GCC unroll 4
       for (int64_t column = 0; column < tile.columns; ++column) {
         move(row, column);
       }
@@ -141,20 +141,20 @@ template <typename T>
   using Vector = Register<T>::Type;
   constexpr auto kLanes = std::make_index_sequence<kSide>();
   std::array<Vector, kSide> rows;
-#pragma unroll
+#pragma GCC unroll 16
   for (int i = 0; i < kSide; ++i) {
     std::memcpy(&rows[i], from + i * from_pitch, 16);
   }
-#pragma unroll
+#pragma GCC unroll 16
   for (int round = 1; round < kSide; round *= 2) {
     const std::array<Vector, kSide> old = rows;
-#pragma unroll
+#pragma GCC unroll 16
     for (int i = 0; i < kSide / 2; ++i) {
       rows[2 * i] = Interleave<0>(old[i], old[i + kSide / 2], kLanes);
       rows[2 * i + 1] = Interleave<1>(old[i], old[i + kSide / 2], kLanes);
     }
   }
-#pragma unroll
+#pragma GCC unroll 16
   for (int i = 0; i < kSide; ++i) std::memcpy(to + i * to_pitch, &rows[i], 16);
 }
 
@@ -285,7 +285,7 @@ void CopyRuns(const std::byte* from, std::byte* to, int64_t run,
 
 void StridedCopy(const std::byte* from, std::byte* to, int element_bytes,
                  std::vector<CopyAxis> axes) {
-  if (std::ranges::count(axes, 0, &CopyAxis::extent) != 0) return;
+  if (std::ranges::contains(axes, 0, &CopyAxis::extent)) return;
   axes = Simplify(std::move(axes));
   // A run that is contiguous on both sides moves as one unit.
   int64_t unit = element_bytes;

@@ -68,7 +68,7 @@ void VariableTable::Set(std::string_view name, const Copies& copies,
                  [&](const Record& record) { return record.name() == name; });
   }
   for (const Variable& old : held) {
-    if (std::ranges::count(copies, old) != 0) continue;
+    if (std::ranges::contains(copies, old)) continue;
     current_.Erase(absl::HashOf(name), old);
     by_form_.Erase(absl::HashOf(name, old.descriptor()), old);
     by_address_.Erase(absl::HashOf(old.logical_address()), old);

@@ -18,7 +18,7 @@ absl::Status CudaBacking::AddPeer(const std::shared_ptr<CudaDevice>& peer) {
       std::ranges::any_of(peers_, same)) {
     return absl::OkStatus();
   }
-  if (std::ranges::find(own.peers, ordinal) == own.peers.end()) {
+  if (!std::ranges::contains(own.peers, ordinal)) {
     return absl::FailedPreconditionError(
         absl::StrFormat("device %d cannot reach the memory of device %d",
                         ordinal, own.ordinal));

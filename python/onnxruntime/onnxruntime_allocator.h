@@ -7,7 +7,7 @@
 //   allocator.Configure(options);
 //   Ort::Session session(env, "model.onnx", options);
 //
-// It needs C++17, libtensorstow.so and ONNX Runtime's headers.
+// It needs libtensorstow.so and ONNX Runtime's headers.
 
 #ifndef TENSORSTOW_PYTHON_ONNXRUNTIME_ONNXRUNTIME_ALLOCATOR_H_
 #define TENSORSTOW_PYTHON_ONNXRUNTIME_ONNXRUNTIME_ALLOCATOR_H_

@@ -145,7 +145,7 @@ class Spreader {
     result_.lower_bound_bytes =
         std::max({all, pinned_bytes, lowered_.clique_bytes});
     result_.cannot_fit |= result_.lower_bound_bytes > capacity ||
-                          std::ranges::count(has_room, false) > 0;
+                          std::ranges::contains(has_room, false);
     return absl::OkStatus();
   }
 
@@ -314,7 +314,7 @@ class Spreader {
   absl::Status Try(const Units& units, std::optional<int64_t> capacity,
                    bool search, const std::vector<Buffer>& fixed = {}) {
     Problem part = ProblemOf(units, lowered_.problem.claims);
-    part.buffers.insert(part.buffers.end(), fixed.begin(), fixed.end());
+    part.buffers.append_range(fixed);
     SolveOptions options = options_;
     if (!search) {
       options.time_limit = absl::ZeroDuration();

@@ -105,7 +105,7 @@ void JsonFields::Require(std::initializer_list<std::string_view> keys) const {
 void JsonFields::AllowOnly(std::initializer_list<std::string_view> keys) const {
   if (!object_->is_object() || !status_->ok()) return;
   for (const auto& [key, value] : object_->get_ref<const json::object_t&>()) {
-    if (std::ranges::find(keys, key) != keys.end()) continue;
+    if (std::ranges::contains(keys, key)) continue;
     Fail(key, "is not one of " + absl::StrJoin(keys, ", "));
   }
 }

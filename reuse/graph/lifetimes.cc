@@ -103,7 +103,7 @@ class Analysis {
 
   absl::Status FindLives() {
     std::vector<int> root(graph_.tensors.size());
-    std::iota(root.begin(), root.end(), 0);
+    std::ranges::iota(root, 0);
     by_tensor_.resize(root.size());
     for (const int k : schedule_.order) {
       const Kernel& kernel = graph_.kernels[k];
@@ -174,7 +174,7 @@ class Analysis {
               (guard.before ? -guard.bytes
                             : graph_.Padded(graph_.tensors[t].size)));
       if (!added.empty() && added[0].first != guard.kernel) added.clear();
-      if (std::ranges::count(added, key) > 0) continue;
+      if (std::ranges::contains(added, key)) continue;
       added.push_back(key);
       add(absl::StrCat(graph_.kernels[guard.kernel].name, ":guard",
                        guards_[guard.kernel]++),

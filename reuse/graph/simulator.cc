@@ -56,7 +56,7 @@ class Machine {
     for (int64_t i = 0; i < values_[t].size(); ++i) {
       const auto overwritten = [&](int output) {
         return graph_.tensors[output].overwrites &&
-               std::ranges::count(values_[output], Byte(t, i)) > 0;
+               std::ranges::contains(values_[output], Byte(t, i));
       };
       if (Byte(t, i) == values_[t][i] ||
           std::ranges::any_of(outputs, overwritten)) {

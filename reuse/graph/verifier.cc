@@ -345,7 +345,7 @@ class Checker {
         return Fault(KernelName(k), " has no room for its guards");
       }
       // A collective that works in place has one pair of guards.
-      if (std::ranges::count(guards, bytes) == 0) guards.push_back(bytes);
+      if (!std::ranges::contains(guards, bytes)) guards.push_back(bytes);
     }
     return absl::OkStatus();
   }

@@ -23,7 +23,7 @@ class Overwriter {
         last_use_(roots_.size(), -1),
         reads_(roots_.size()),
         origin_(roots_.size()) {
-    std::iota(origin_.begin(), origin_.end(), 0);
+    std::ranges::iota(origin_, 0);
     for (const int s : steps) {
       for (const int t : model.steps[s].inputs) {
         if (roots_[t] >= 0) last_use_[roots_[t]] = s;
@@ -106,7 +106,7 @@ std::vector<int> StepOrder(const LoweredModel& model,
   std::vector<int> position(nodes.size());
   for (int i = 0; i < nodes.size(); ++i) position[nodes[i]] = i;
   std::vector<int> steps(model.steps.size());
-  std::iota(steps.begin(), steps.end(), 0);
+  std::ranges::iota(steps, 0);
   std::ranges::stable_sort(
       steps, {}, [&](int s) { return position[model.steps[s].node]; });
   return steps;
@@ -135,7 +135,7 @@ KernelGraph ToKernelGraph(const LoweredModel& model, std::span<const int> steps,
 void AddViews(const LoweredModel& model, AliasFilter filter,
               KernelGraph& graph) {
   std::vector<int> root(graph.tensors.size());
-  std::iota(root.begin(), root.end(), 0);
+  std::ranges::iota(root, 0);
   std::vector<bool> has_address;
   has_address.reserve(root.size());
   for (const GraphTensor& tensor : graph.tensors) {
@@ -162,7 +162,7 @@ void AddViews(const LoweredModel& model, AliasFilter filter,
 std::vector<int> ViewRoots(const LoweredModel& model,
                            const KernelGraph& graph) {
   std::vector<int> roots(graph.tensors.size());
-  std::iota(roots.begin(), roots.end(), 0);
+  std::ranges::iota(roots, 0);
   for (const ModelStep& step : model.steps) {
     for (const int t : step.outputs) {
       const TensorAlias& view_of = graph.tensors[t].view_of;

@@ -127,8 +127,8 @@ class Repetition {
   // `axes` says where each gathered output stacks its rounds.
   absl::Status Finish(const Expr& rounds, const std::vector<int64_t>& axes) {
     std::vector<int> held = evaluator_.Captured(node_, scope_);
-    held.insert(held.end(), inputs_.begin(), inputs_.end());
-    held.insert(held.end(), outputs_.begin(), outputs_.end());
+    held.append_range(inputs_);
+    held.append_range(outputs_);
     ABSL_ASSIGN_OR_RETURN(const auto given, evaluator_.Inputs(node_, scope_));
     // A Scan reads its sequences in every round, and a Loop its limit.
     for (int i = 0; i < given.size(); ++i) {
@@ -322,7 +322,7 @@ absl::Status RunScan(Evaluator& evaluator, const onnx::NodeProto& node,
                         evaluator.Inputs(node, scope));
   const onnx::AttributeProto* scanned = FindAttribute(node, "num_scan_inputs");
   if (scanned == nullptr || scanned->i() < 1 || scanned->i() > inputs.size() ||
-      std::ranges::count(inputs, -1) > 0) {
+      std::ranges::contains(inputs, -1)) {
     return NodeError(node, "it lacks an input, or is from before opset 9");
   }
   Repetition::Layout layout = {

@@ -10,7 +10,7 @@ namespace {
 
 std::vector<std::string_view> Reads(const onnx::NodeProto& node) {
   std::vector<std::string_view> names = Captures(node);
-  names.insert(names.end(), node.input().begin(), node.input().end());
+  names.append_range(node.input());
   return names;
 }
 

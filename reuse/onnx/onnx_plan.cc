@@ -136,7 +136,7 @@ absl::StatusOr<int64_t> VerifyModelPlan(const LoweredModel& model,
                                         std::optional<int64_t> alignment) {
   ABSL_ASSIGN_OR_RETURN(SavedPlan saved, SavedPlan::Parse(text));
   std::vector<int> nodes(model.order.size());
-  std::iota(nodes.begin(), nodes.end(), 0);
+  std::ranges::iota(nodes, 0);
   std::vector<int> listed = saved.order;
   std::ranges::sort(listed);
   if (listed != nodes) {

@@ -152,7 +152,7 @@ class Writer {
   // `takes` are its inputs, and `passes` come before the outputs that it picks.
   std::string Subgraph(Names known, const Names& takes, std::string_view passes,
                        int outputs, int depth) {
-    known.insert(known.end(), takes.begin(), takes.end());
+    known.append_range(takes);
     const std::string nodes = Nodes(known, depth + 1);
     const std::string gives = List(outputs, [&] { return Pick(known); });
     return absl::Substitute(" ($0) => ($1$2) {\n$3}", absl::StrJoin(takes, ","),

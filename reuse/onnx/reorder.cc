@@ -98,7 +98,7 @@ class Search {
         visited[node] = true;
         stack.push_back(~node);
         const List& producers = nodes_[node].producers;
-        stack.insert(stack.end(), producers.begin(), producers.end());
+        stack.append_range(producers);
       }
     }
     return order;

@@ -39,7 +39,7 @@ std::optional<std::vector<int64_t>> AxesOrFirst(Operation& op, size_t count) {
   std::optional<std::vector<int64_t>> axes = op.ExactList(3, "axes");
   if (axes && axes->empty()) {
     axes->resize(count);
-    std::iota(axes->begin(), axes->end(), 0);
+    std::ranges::iota(*axes, 0);
   }
   return axes;
 }
@@ -65,7 +65,7 @@ Shape MatMulShape(Operation& op, Shape a, Shape b) {
   a.resize(std::max<size_t>(a.size(), 2) - 2);
   b.resize(std::max<size_t>(b.size(), 2) - 2);
   Shape result = Broadcast(op, a, b);
-  result.insert(result.end(), tail.begin(), tail.end());
+  result.append_range(tail);
   return result;
 }
 
@@ -120,7 +120,7 @@ std::optional<std::vector<AxisSlice>> Slices(Operation& op) {
   if (!axes) return std::nullopt;
   if (ends->size() != starts->size() || axes->size() != starts->size() ||
       (!steps->empty() && steps->size() != starts->size()) ||
-      std::ranges::count(*steps, 0) > 0) {
+      std::ranges::contains(*steps, 0)) {
     op.Fail("its lists differ in length, or a step is 0");
     return std::nullopt;
   }

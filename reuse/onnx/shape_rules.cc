@@ -314,7 +314,7 @@ bool GrowsWithItsInputs(std::string_view type) {
       "Col2Im",     "DFT",           "DeformConv",     "DepthToSpace",
       "Einsum",     "HammingWindow", "HannWindow",     "MaxUnpool",
       "OneHot",     "Resize",        "SpaceToDepth",   "Upsample"};
-  return std::ranges::count(kTypes, type) > 0;
+  return std::ranges::contains(kTypes, type);
 }
 
 }  // namespace

@@ -35,7 +35,7 @@ double Number::lo() const { return whole_ ? ToReal(whole_->lo()) : lo_; }
 double Number::hi() const { return whole_ ? ToReal(whole_->hi()) : hi_; }
 
 bool TensorInfo::Settled() const {
-  return type != 0 && shape && std::ranges::count(*shape, kUnsettled) == 0;
+  return type != 0 && shape && !std::ranges::contains(*shape, kUnsettled);
 }
 
 bool TensorInfo::ExactShape() const {

@@ -29,7 +29,7 @@ int64_t PaddedLoad(const Model& model, int64_t unit) {
   // pieces from the most padded down, the first to reach a cell settles it.
   std::ranges::sort(padded);
   std::vector<int> next(model.cells + 1);  // Toward the next unsettled cell.
-  std::iota(next.begin(), next.end(), 0);
+  std::ranges::iota(next, 0);
   const auto unsettled = [&](int cell) {
     while (next[cell] != cell) cell = next[cell] = next[next[cell]];
     return cell;
@@ -80,7 +80,7 @@ void Model::Add(Item item, std::span<const Piece> item_pieces) {
   item.first_piece = static_cast<int>(pieces.size());
   item.piece_count = static_cast<int>(item_pieces.size());
   items.push_back(item);
-  pieces.insert(pieces.end(), item_pieces.begin(), item_pieces.end());
+  pieces.append_range(item_pieces);
 }
 
 std::vector<int64_t> MemberOffsets(std::span<const Member> members,
@@ -154,7 +154,7 @@ int64_t LowerBound(const Model& model) {
   for (const Item& item : model.items) {
     bound = std::max(bound, std::max(item.fixed, item.residue) + item.height);
     if (units.size() < kMostAlignments &&
-        std::ranges::count(units, item.alignment) == 0)
+        !std::ranges::contains(units, item.alignment))
       units.push_back(item.alignment);
   }
   for (const int64_t unit : units)

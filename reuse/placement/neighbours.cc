@@ -14,7 +14,7 @@ Neighbours::Neighbours(const Model& model) : model_(model), longest_(model) {
   for (int item = 0; item < model.size(); ++item) {
     first_slab_.push_back(std::ssize(slabs_));
     by_bytes.resize(model.items[item].piece_count);
-    std::iota(by_bytes.begin(), by_bytes.end(), model.items[item].first_piece);
+    std::ranges::iota(by_bytes, model.items[item].first_piece);
     std::ranges::sort(by_bytes, {}, bytes);
     for (size_t i = 0; i < by_bytes.size(); ++i) {
       const auto [bottom, top] = bytes(by_bytes[i]);

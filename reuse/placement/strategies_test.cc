@@ -42,7 +42,7 @@ TEST(FirstFit, LeavesNoItemAboveAHoleThatItFits) {
         ReducedProblem::Random(seed, {.buffers = 10});
     Effort effort(INT64_MAX);
     std::vector<int> order(reduced.model().size());
-    std::iota(order.begin(), order.end(), 0);
+    std::ranges::iota(order, 0);
     const Offsets offsets = FirstFit(reduced.model(), order, effort);
     for (const int item : order) {
       for (Offsets lower = offsets; --lower[item] >= 0;) {
@@ -89,7 +89,7 @@ TEST(Evictor, ItsFirstFitIsTheSame) {
     const Model& model = reduced.model();
     Effort effort(INT64_MAX);
     std::vector<int> order(model.size());
-    std::iota(order.begin(), order.end(), 0);
+    std::ranges::iota(order, 0);
     const Neighbours neighbours(model);
     ASSERT_EQ(Evictor(model, neighbours, seed).FirstFit(order, effort),
               FirstFit(model, order, effort));

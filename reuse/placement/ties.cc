@@ -16,7 +16,7 @@ namespace {
 class Forest {
  public:
   explicit Forest(int size) : parent_(size), distance_(size) {
-    std::iota(parent_.begin(), parent_.end(), 0);
+    std::ranges::iota(parent_, 0);
   }
 
   // The buffer's root, and its distance from that.

@@ -27,14 +27,14 @@ class Oracle {
       : problem_(problem),
         family_(problem.buffers.size()),
         offsets_(family_.size()) {
-    std::iota(family_.begin(), family_.end(), 0);
+    std::ranges::iota(family_, 0);
     for (const Tie& tie : problem.ties) {
       std::ranges::replace(family_, int{family_[tie.buffer]},
                            int{family_[tie.base]});
     }
     // The most constrained buffers first, or a contradiction is found too late.
     order_ = family_;
-    std::iota(order_.begin(), order_.end(), 0);
+    std::ranges::iota(order_, 0);
     std::ranges::stable_sort(order_, {}, [&](int i) {
       return std::tuple(!problem.buffers[i].offset,
                         -std::ranges::count(family_, family_[i]),

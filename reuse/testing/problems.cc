@@ -114,7 +114,7 @@ Problem RandomTiling(const Draw& draw, int buffers, int64_t times,
         tiles.back());
     const std::vector<Tile> parts = Cut(draw, tiles.back());
     tiles.pop_back();
-    tiles.insert(tiles.end(), parts.begin(), parts.end());
+    tiles.append_range(parts);
   }
   Problem problem;
   for (const Tile& tile : tiles) {

@@ -8,10 +8,11 @@ _FLAGS = [
     "--sysroot=%s/x86_64-conda-linux-gnu/sysroot" % PREFIX,
     "--gcc-toolchain=" + PREFIX,
     "--target=x86_64-conda-linux-gnu",
-    "-std=c++20",
+    "-std=c++23",
     "-DNDEBUG",
     "-DTENSORSTOW_CHECKED",
     "-Werror",
+    "-Wshadow",
 ]
 
 def _clang_tidy_impl(target, ctx):
@@ -28,7 +29,8 @@ def _clang_tidy_impl(target, ctx):
         report = ctx.actions.declare_file("%s.%s.tidy" % (target.label.name, source.basename))
         args = ctx.actions.args()
         args.add_all([report, ctx.attr.clang_tidy, "--quiet", "--config-file", ctx.file._config])
-        args.add_all([source, "--"] + _FLAGS + ctx.rule.attr.copts)
+        args.add_all([source, "--"] + _FLAGS)
+        args.add_all([ctx.expand_make_variables("copts", flag, {}) for flag in ctx.rule.attr.copts])
         args.add_all(context.defines, format_each = "-D%s")
         args.add_all(ctx.rule.attr.local_defines, format_each = "-D%s")
         args.add_all(context.includes, format_each = "-I%s")

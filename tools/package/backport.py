@@ -18,6 +18,7 @@ _HARMLESS = re.compile(
     r"^(DW\.ref\.|__dso_handle|__TMC_|completed\.)"  # Every library has these.
     r"|kStreams"
     r"|futex_clock_\w+_unavailable"  # A fact about the kernel.
+    r"|__waitable_state"  # Pairs waits with wakes, and no atomic is shared with outside code.
 )
 
 

@@ -1,5 +1,6 @@
 # Defines tensorstow::tensorstow (the C API), tensorstow::cxx (the C++ API) and
 # tensorstow::command.
+cmake_minimum_required(VERSION 4.4)
 if(TARGET tensorstow::tensorstow)
   return()
 endif()
@@ -20,7 +21,7 @@ function(_tensorstow_define_targets)
   set_target_properties(tensorstow::cxx PROPERTIES
     IMPORTED_LOCATION "${prefix}/lib/libtensorstow_cxx.so"
     INTERFACE_COMPILE_DEFINITIONS TENSORSTOW_PREBUILT
-    INTERFACE_COMPILE_FEATURES cxx_std_20)
+    INTERFACE_COMPILE_FEATURES cxx_std_23)
   target_include_directories(tensorstow::cxx INTERFACE "${prefix}/include"
     "${prefix}/include/tensorstow/abseil_overlay" "${prefix}/include/tensorstow/abseil")
   file(GLOB abseil "${prefix}/lib/tensorstow/ts_absl_*")

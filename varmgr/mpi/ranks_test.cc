@@ -28,7 +28,7 @@ using Floats = std::vector<float>;
 
 Floats Ramp(size_t count, float first) {
   Floats values(count);
-  std::iota(values.begin(), values.end(), first);
+  std::ranges::iota(values, first);
   return values;
 }
 

@@ -40,7 +40,7 @@ def test_a_sanitized_program_uses_the_prebuilt_arena(prefix):
           arena.TryFree(*arena.Allocate(64));
           *static_cast<volatile char*>(*arena.Allocate(64)) = 1;
         }""")
-    Path("CMakeLists.txt").write_text("""cmake_minimum_required(VERSION 3.17)
+    Path("CMakeLists.txt").write_text("""cmake_minimum_required(VERSION 4.4)
         project(sanitized CXX)
         find_package(tensorstow REQUIRED)
         add_executable(main main.cc)
@@ -52,7 +52,7 @@ def test_a_sanitized_program_uses_the_prebuilt_arena(prefix):
 
 
 def test_cmake_checks_the_version(prefix):
-    Path("CMakeLists.txt").write_text(f"""cmake_minimum_required(VERSION 3.17)
+    Path("CMakeLists.txt").write_text(f"""cmake_minimum_required(VERSION 4.4)
         project(versions C)
         find_package(tensorstow 99 QUIET)
         if(tensorstow_FOUND)
@@ -63,9 +63,9 @@ def test_cmake_checks_the_version(prefix):
     run("cmake", "-B", "build", f"-DCMAKE_PREFIX_PATH={prefix}")
 
 
-def test_the_onnx_runtime_header_needs_only_cpp17(prefix):
+def test_the_onnx_runtime_header_stands_alone(prefix):
     headers = environment("onnxruntime_cpp") / "include/onnxruntime/core/session"
-    flags = ["-std=c++17", "-Wall", "-Wextra", "-Werror", "-fsyntax-only", "-xc++"]
+    flags = ["-std=c++23", "-Wall", "-Wextra", "-Werror", "-fsyntax-only", "-xc++"]
     header = prefix / "include/tensorstow/onnxruntime_allocator.h"
     run("g++", *flags, f"-I{prefix}/include", "-isystem", headers, header)
 
