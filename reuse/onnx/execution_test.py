@@ -10,9 +10,9 @@ import onnx.parser
 from testing import PlanTest, plan
 
 TESTDATA = Path(__file__).parent / "testdata"
-UNARY = """Abs Acos Asin Asinh Atan Atanh Ceil Celu Clip Cos Cosh Elu Erf Exp Floor Gelu HardSigmoid
+UNARY = """Abs Acos Asin Asinh Atan Atanh Ceil Celu Clip Cos Cosh Elu Erf Exp Floor HardSigmoid
     HardSwish LeakyRelu Log LogSoftmax Mish Neg Reciprocal Relu Round Selu Shrink Sigmoid Sign Sin
-    Sinh Softmax Softplus Softsign Sqrt Tan Tanh ThresholdedRelu com.microsoft.Gelu"""
+    Sinh Softmax Softplus Softsign Sqrt Tan Tanh ThresholdedRelu"""
 
 
 def run(path, saved, **dims):
@@ -74,6 +74,14 @@ class ExecutionTest(PlanTest):
                     self.write(f"""g (float[2,40,40] x, float[40] v) => (float[2,40,40] y) {{
                         less = Less(x, v)  log = Log(x)  a = {sign}(log)  y = {node} }}""")
                 )
+
+    def test_kernels_that_use_their_output_as_scratch_get_their_own(self):
+        for name in ["Gelu", *(f"com.microsoft.{kind}Gelu" for kind in ["", "Fast", "Quick"])]:
+            with self.subTest(name):
+                model = f"g (float[40,40] x) => (float[40,40] y) {{ a = Neg(x)  y = {name}(a) }}"
+                saved = self.assert_exact(self.write(model))
+                offsets = {entry["name"]: entry["offset"] for entry in saved["tensors"]}
+                self.assertNotEqual(offsets["a"], offsets["y"])
 
     def test_fused_operators(self):
         self.assert_exact(

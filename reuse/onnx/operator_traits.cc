@@ -22,14 +22,15 @@ Kinds ListKinds() {
     }
   };
   add(OperatorKind::kReshape, "Flatten Identity Reshape Squeeze Unsqueeze");
+  // Not Gelu, FastGelu or QuickGelu: on some CPUs their usual kernels use the
+  // output as scratch while they still need the input.
   add(OperatorKind::kMap,
       "Abs Acos Acosh Asin Asinh Atan Atanh BatchNormalization BitwiseNot Cast "
-      "CastLike Ceil Celu Clip Cos Cosh Dropout Elu Erf Exp Floor Gelu "
+      "CastLike Ceil Celu Clip Cos Cosh Dropout Elu Erf Exp Floor "
       "GroupNormalization HardSigmoid HardSwish InstanceNormalization IsInf "
       "IsNaN LayerNormalization LeakyRelu Log LogSoftmax Mish Neg Not PRelu "
       "RMSNormalization Reciprocal Relu Round Selu Shrink Sigmoid Sign Sin "
-      "Sinh "
-      "Softmax Softplus Softsign Sqrt Swish Tan Tanh ThresholdedRelu "
+      "Sinh Softmax Softplus Softsign Sqrt Swish Tan Tanh ThresholdedRelu "
       "SimplifiedLayerNormalization BiasGelu");
   add(OperatorKind::kBroadcast,
       "Add And BitShift BitwiseAnd BitwiseOr BitwiseXor Div Equal Greater "
@@ -100,9 +101,7 @@ void DescribeReuse(Operation& op, ModelStep& step) {
   if (step.outputs.empty() || !op.Has(0) || op.Input(0).is_sequence) return;
   const OperatorKind kind = KindOf(op);
   const bool all_given = step.inputs.size() == op.inputs.size();
-  // Like FastGelu and QuickGelu, that Gelu's usual kernel uses its output as
-  // scratch while it still needs its input.
-  if (kind == OperatorKind::kRandom || op.Text("approximate") == "tanh") return;
+  if (kind == OperatorKind::kRandom) return;
   if (CopiesInput(op)) {
     step.reuse = ModelStep::Reuse::kView;
     step.candidates = {{step.inputs[0]}};

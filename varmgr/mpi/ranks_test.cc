@@ -28,7 +28,7 @@ using Floats = std::vector<float>;
 
 Floats Ramp(size_t count, float first) {
   Floats values(count);
-  std::ranges::iota(values, first);
+  std::iota(values.begin(), values.end(), first);
   return values;
 }
 
