@@ -80,7 +80,7 @@ class ExecutionTest(PlanTest):
             with self.subTest(name):
                 model = f"g (float[40,40] x) => (float[40,40] y) {{ a = Neg(x)  y = {name}(a) }}"
                 saved = self.assert_exact(self.write(model))
-                offsets = {entry["name"]: entry["offset"] for entry in saved["tensors"]}
+                offsets = {entry["name"]: entry.get("offset") for entry in saved["tensors"]}
                 self.assertNotEqual(offsets["a"], offsets["y"])
 
     def test_fused_operators(self):
