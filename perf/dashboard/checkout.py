@@ -42,10 +42,13 @@ def benchmark_labels() -> list[str]:
 
 
 def commit(revision: str, root: Path = ROOT) -> Commit:
-    line = output(
-        "git", "log", "-1", "--format=%H %ct %s", "--end-of-options", revision, "--", folder=root
-    )
-    sha, time, subject = line.rstrip("\n").split(" ", 2)
+    name = f"{revision}^{{commit}}"
+    try:
+        sha = output("git", "rev-parse", "--verify", "--end-of-options", name, folder=root).strip()
+    except DashboardError as error:
+        raise DashboardError(f"{revision} does not name one commit") from error
+    line = output("git", "log", "-1", "--format=%ct %s", sha, "--", folder=root)
+    time, _, subject = line.rstrip("\n").partition(" ")
     return Commit(sha, int(time), subject)
 
 

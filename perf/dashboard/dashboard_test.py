@@ -90,6 +90,11 @@ def test_a_write_that_fails_leaves_the_history_as_it_was(run, monkeypatch):
         ('{"version": 2}', "has version 2"),
         ('{"version": 1', "not a record"),
         ("[]", "not a record"),
+        (
+            '{"version": 1, "machine": "m", "part": "p", "figures": [],'
+            ' "commit": {"id": "a", "time": "1", "subject": ""}}',
+            "wrong type",
+        ),
     ],
 )
 def test_names_a_record_that_it_cannot_read(run, text, message):
@@ -151,12 +156,29 @@ def test_a_failed_part_is_a_regression_until_it_passes(run, compare):
     assert compare([], same)[0] == 0
 
 
+def test_a_regression_does_not_hide_behind_a_failed_run(run):
+    between, arena = Commit("c" * 40, 1, "between"), [figure(parts.ARENA, 1, case="other")]
+    history.append(run.history, Record("machine", OLD, "part", [figure(parts.ARENA, 1)]))
+    history.append(run.history, Record("machine", between, "part", arena, "it crashed"))
+    history.append(run.history, Record("machine", NEW, "part", [figure(parts.ARENA, 2), *arena]))
+    assert run("compare")[0] == 1
+
+
+def test_a_first_commit_passes_unless_a_part_failed(run):
+    history.append(run.history, Record("machine", NEW, "part", [figure(parts.ARENA, 1)]))
+    assert run("compare")[0] == 0
+    history.append(run.history, Record("machine", NEW, "other", [], "it crashed"))
+    assert run("compare")[0] == 1
+
+
 def test_names_commits_and_uncommitted_changes(run, compare):
     compare([[figure(parts.ARENA, 1)]], [[figure(parts.ARENA, 1)]])
     changed = replace(NEW, id=f"{NEW.id}+123abc")
     history.append(run.history, Record("machine", changed, "part", [figure(parts.ARENA, 2)]))
     assert run("compare", "aaaa", "HEAD")[0] == 0
     assert run("compare", "bbbb", "bbbb+")[0] == 1
+    assert run("compare", "--verbose", "HEAD", "HEAD+")[0] == 1
+    assert run("compare", "bbbb", "HEAD")[0] == 2
     assert run("compare", "cccc")[0] == 2
     assert run("compare", "--machine=other")[0] == 2
 
@@ -173,6 +195,9 @@ def test_uncommitted_changes_have_a_name_of_their_own(tmp_path):
     git("commit", "-m", "The subject")
     clean = checkout.working_tree(tmp_path)
     assert clean.subject == "The subject" and len(clean.id) == 40
+    for revision in ("HEAD..HEAD", "HEAD:file", "--all"):
+        with pytest.raises(DashboardError, match="does not name one commit"):
+            checkout.commit(revision, tmp_path)
     (tmp_path / "file").write_text("2")
     assert checkout.working_tree(tmp_path).id.startswith(f"{clean.id}+")
 
@@ -215,6 +240,14 @@ def test_adds_a_gpu_report(run, tmp_path):
         OURS: "Pair/Gpu/512/1",
         "cuMemAllocAsync": "Pair/Gpu/512/1",
     }
+    load = {"warm": {"tensorstow": parts.CHECKPOINT_BYTES / 4e9}}
+    row = {"step_seconds": 0.5, "peak_reserved_bytes": 6, "largest_batch": 7}
+    steps = {"default": None, "tensorstow": {"bert": row, "allocation_and_free_seconds": 8e-9}}
+    results = {"weights": load, "torch_benchmarks": {"allocators": steps}}
+    assert add(**{name: {"status": "passed", "result": r} for name, r in results.items()}) == 0
+    figures = [f for record in history.read(run.history)[2:] for f in record.figures]
+    assert {f.subject for f in figures} == {OURS}
+    assert [f.value for f in figures] == pytest.approx([4, 0.5, 6, 7, 8])
 
 
 def test_waste_from_the_real_command_is_the_same_on_every_run(tmp_path, monkeypatch):

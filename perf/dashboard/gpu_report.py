@@ -5,14 +5,38 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from perf.dashboard import google_benchmark
-from perf.dashboard.figures import DashboardError, Figure
+from perf.dashboard import google_benchmark, parts
+from perf.dashboard.figures import DashboardError, Figure, Metric
 from perf.dashboard.history import Commit, Record, collect
+
+TORCH_FIGURES = {
+    "step_seconds": Metric("step", "s", "ratio"),
+    "peak_reserved_bytes": Metric("peak reserved", "B", "ratio"),
+    "largest_batch": Metric("largest batch", "", "ratio", higher_is_better=True),
+}
+
+
+def torch_figures(topic: str, report: dict[str, Any]) -> Iterator[Figure]:
+    for allocator, results in report["allocators"].items():
+        subject = parts.subject_of(allocator)
+        for case, row in (results or {}).items():
+            if case == "allocation_and_free_seconds":
+                yield Figure(topic, "from Python", parts.PAIR, subject, row * 1e9)
+            else:
+                for key, metric in TORCH_FIGURES.items():
+                    yield Figure(topic, case, metric, subject, row[key])
+
+
+READERS = {
+    "benchmarks": google_benchmark.figures,
+    "torch_benchmarks": torch_figures,
+    "weights": parts.bandwidths,
+}
 
 
 def part_figures(name: str, part: dict[str, Any]) -> Iterator[Figure]:
-    if "benchmarks" in (part["result"] or {}):
-        yield from google_benchmark.figures(f"GPU check: {name}", part["result"])
+    if name in READERS and part["result"]:
+        yield from READERS[name](f"GPU check: {name}", part["result"])
     if part["status"] == "failed":
         raise DashboardError(f"exited with {part['exit_code']}")
 

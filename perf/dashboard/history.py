@@ -94,7 +94,11 @@ def read_record(path: Path) -> Record:
         if (version := fields.pop("version")) != VERSION:
             raise DashboardError(f"{path} has version {version}, and this release reads {VERSION}")
         figures = [parse_figure(figure) for figure in fields["figures"]]
-        return Record(**fields | {"commit": Commit(**fields["commit"]), "figures": figures})
+        record = Record(**fields | {"commit": Commit(**fields["commit"]), "figures": figures})
+        match record:
+            case Record(str(), Commit(str(), int(), str()), str(), _, str() | None, str()):
+                return record
+        raise TypeError("a field has the wrong type")
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise DashboardError(f"{path} is not a record: {error!r}") from error
 

@@ -56,8 +56,9 @@ def site(args: argparse.Namespace) -> bool:
 
 
 def named_commit(records: list[Record], name: str) -> Commit:
-    is_id = re.fullmatch(r"[0-9a-f]{4,}(\+[0-9a-f]*)?", name)
-    return regressions.find_commit(records, name if is_id else checkout.commit(name).id)
+    if not re.fullmatch(r"[0-9a-f]{4,}(\+[0-9a-f]*)?", name):
+        name = checkout.commit(name.removesuffix("+")).id + "+" * name.endswith("+")
+    return regressions.find_commit(records, name)
 
 
 def compare(args: argparse.Namespace) -> bool:
@@ -67,18 +68,24 @@ def compare(args: argparse.Namespace) -> bool:
     if machine not in machines:
         raise DashboardError(f"nothing is recorded for {machine}; give --machine from {machines}")
     records = [record for record in records if record.machine == machine]
-    commits = history.commits(records)
-    new = named_commit(records, args.new) if args.new else commits[-1]
-    if args.base is None and len(commits) == 1:
-        print(f"Only {new.short} is recorded, so there is nothing to compare.")
-        return True
-    base = named_commit(records, args.base) if args.base else commits[-2]
-    checks = regressions.check(records, base, new, args.ratio_tolerance)
+    new = named_commit(records, args.new) if args.new else history.commits(records)[-1]
+    after = [record for record in records if record.commit == new]
+    before = [record for record in records if record.commit != new]
+    if args.base is None:
+        before = regressions.last_passed(before)
+    elif (base := named_commit(records, args.base)) == new:
+        raise DashboardError(f"{new.short} would be compared with itself")
+    else:
+        before = [record for record in before if record.commit == base]
+    bases = ", ".join(commit.short for commit in history.commits(before)) or "nothing"
+    checks = regressions.check(before, after, args.ratio_tolerance)
+    if before and not checks:
+        raise DashboardError(f"{bases} and {new.short} have no count or ratio in common")
     for check in checks:
         if check.regressed or args.verbose:
             print("REGRESSED" if check.regressed else "ok       ", check.text)
     regressed = sum(check.regressed for check in checks)
-    print(f"{base.short} -> {new.short} on {machine}: {regressed} of {len(checks)} regressed")
+    print(f"{bases} -> {new.short} on {machine}: {regressed} of {len(checks)} regressed")
     return regressed == 0
 
 
@@ -88,7 +95,7 @@ def tolerance(text: str) -> float:
     return value
 
 
-def parser() -> argparse.ArgumentParser:
+def parse(arguments: list[str]) -> argparse.Namespace:
     top = argparse.ArgumentParser(prog="perf/dashboard/run", description=__doc__)
     commands = top.add_subparsers(required=True, metavar="COMMAND")
 
@@ -113,7 +120,7 @@ def parser() -> argparse.ArgumentParser:
     command.add_argument("folder", type=Path)
 
     command = add("compare", compare, "Fail if counts, or ratios to peers, have got worse")
-    command.add_argument("base", nargs="?", help="by default the last commit but one")
+    command.add_argument("base", nargs="?", help="by default, for each part, where it last passed")
     command.add_argument("new", nargs="?", help="by default the last commit")
     command.add_argument("--machine", help="by default the only one recorded, or this one")
     command.add_argument(
@@ -123,11 +130,14 @@ def parser() -> argparse.ArgumentParser:
         help="the share by which a ratio may grow (default: %(default)s)",
     )
     command.add_argument("--verbose", action="store_true", help="print every check")
-    return top
+    # A parser with subcommands cannot take options between its other arguments.
+    if arguments and arguments[0] in commands.choices:
+        return commands.choices[arguments[0]].parse_intermixed_args(arguments[1:])
+    return top.parse_args(arguments)
 
 
 def main(arguments: list[str]) -> int:
-    args = parser().parse_args(arguments)
+    args = parse(arguments)
     try:
         return 0 if args.run(args) else 1
     except (DashboardError, OSError) as error:

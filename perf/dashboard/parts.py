@@ -188,12 +188,17 @@ def weights(setting: Setting) -> Iterator[Figure]:
         # It also fails if it misses its targets, which is no reason to lose the figures.
         if not report.exists():
             raise
-    for cache, rows in json.loads(report.read_text()).items():
+    yield from bandwidths("Weights", json.loads(report.read_text()))
+
+
+def bandwidths(topic: str, report: dict[str, dict[str, float]]) -> Iterator[Figure]:
+    """From the seconds that perf/weights/load.py reports."""
+    for cache, rows in report.items():
         # A cold cache measures the disk.
         metric = Metric("bandwidth", "GB/s", "ratio" if cache == "warm" else "none", True)
         for name, seconds in rows.items():
             bandwidth = CHECKPOINT_BYTES / seconds / 1e9
-            yield Figure("Weights", f"2 GiB, {cache} cache", metric, subject_of(name), bandwidth)
+            yield Figure(topic, f"2 GiB, {cache} cache", metric, subject_of(name), bandwidth)
 
 
 def frameworks(setting: Setting) -> Iterator[Figure]:

@@ -89,16 +89,17 @@ def check_ratios(base: list[Record], new: list[Record], tolerance: float) -> Ite
         yield Check(text, now > old * (1 + tolerance))
 
 
-def check(
-    records: list[Record], base: Commit, new: Commit, ratio_tolerance: float = RATIO_TOLERANCE
-) -> list[Check]:
-    """`records` are those of one machine. A part that fails at `new` counts as a regression."""
-    before, after = ([r for r in records if r.commit == commit] for commit in (base, new))
-    checks = [
+def last_passed(earlier: list[Record]) -> list[Record]:
+    """For each part, its records on the latest commit where it passed."""
+    passed = [record for record in earlier if record.error is None]
+    latest = {record.part: record.commit for record in passed}
+    return [record for record in passed if record.commit == latest[record.part]]
+
+
+def check(before: list[Record], after: list[Record], ratio_tolerance: float) -> list[Check]:
+    """A part that fails in `after` counts as a regression."""
+    return [
         *check_counts(before, after),
         *check_ratios(before, after, ratio_tolerance),
         *(Check(f"{r.part} failed: {r.error}", True) for r in history.failures(after)),
     ]
-    if not checks:
-        raise DashboardError(f"{base.short} and {new.short} have no count or ratio in common")
-    return checks
