@@ -15,11 +15,11 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 330
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
       - uses: ./.github/actions/setup
-      - uses: actions/cache/restore@v4
+      - uses: actions/cache/restore@v6
         with:
           path: ~/.cache/tensorstow/fuzz
           key: fuzz-${{ github.run_id }}-${{ github.run_attempt }}
@@ -28,12 +28,12 @@ jobs:
       - run: fuzz/run coverage
       # Corpora and findings are kept most of all when the campaign has failed.
       - if: always()
-        uses: actions/cache/save@v4
+        uses: actions/cache/save@v6
         with:
           path: ~/.cache/tensorstow/fuzz
           key: fuzz-${{ github.run_id }}-${{ github.run_attempt }}
       - if: always()
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: fuzz
           include-hidden-files: true
@@ -42,14 +42,18 @@ jobs:
             !~/.cache/tensorstow/fuzz/**/corpus/*
 
   stress:
+    strategy:
+      fail-fast: false
+      matrix:
+        sanitizer: [tsan, asan]
     runs-on: ubuntu-24.04
     timeout-minutes: 330
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
       - uses: ./.github/actions/setup
-      - run: fuzz/run stress --seconds 300
+      - run: fuzz/run stress --seconds 300 --sanitizer ${{ matrix.sanitizer }}
 
   dashboard:
     runs-on: ubuntu-24.04
@@ -59,7 +63,7 @@ jobs:
     env:
       MACHINE: GitHub ubuntu-24.04
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
       - uses: ./.github/actions/setup
       - name: Check out the history, which has a branch of its own
         run: |
@@ -82,7 +86,7 @@ jobs:
       - if: ${{ !cancelled() }}
         run: perf/dashboard/run site "$RUNNER_TEMP/history" "$RUNNER_TEMP/site"
       - if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: dashboard
           path: ${{ runner.temp }}/site

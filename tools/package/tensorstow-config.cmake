@@ -1,6 +1,10 @@
 # Defines tensorstow::tensorstow (the C API), tensorstow::cxx (the C++ API) and
 # tensorstow::command.
-cmake_minimum_required(VERSION 4.4)
+if(CMAKE_VERSION VERSION_LESS 4.4)
+  set(tensorstow_FOUND FALSE)
+  set(tensorstow_NOT_FOUND_MESSAGE "Tensorstow needs CMake 4.4 or later.")
+  return()
+endif()
 if(TARGET tensorstow::tensorstow)
   return()
 endif()

@@ -6,7 +6,7 @@ runs:
     - uses: mamba-org/setup-micromamba@v2
       with:
         init-shell: none
-    - uses: actions/cache@v4
+    - uses: actions/cache@v6
       with:
         path: ~/.cache/tensorstow/actions
         key: build-${{ github.job }}-${{ hashFiles('third_party/toolchain.yml') }}-${{ github.sha }}
