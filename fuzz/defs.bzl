@@ -25,6 +25,7 @@ def ts_fuzz(name, deps = [], tags = [], **kwargs):
             ],
             "//conditions:default": ["$(rootpath %s)" % seed for seed in seeds],
         }),
+        copts = ["-O1"],
         data = seeds,
         deps = deps + [Label("@tensorstow_deps//:libfuzzer")],
         tags = tags + ["fuzz"],

@@ -76,8 +76,10 @@ def run_stress(programs: list[Target], config: str, *flags: str) -> bool:
     Returns whether all passed.
     """
     scripts = having("data", programs, "kind(sh_test, //...)")
-    flags += (f"--config={config}", f"--test_filter={STRESS_FILTER}", "--cache_test_results=no")
-    command = ["tools/bazel", "test", *flags, *(test.label for test in programs + scripts)]
+    flags += (f"--test_filter={STRESS_FILTER}", "--cache_test_results=no")
+    # In the order of `build`, or all would be compiled again.
+    command = ["tools/bazel", "test", f"--config={config}", *flags]
+    command += [test.label for test in programs + scripts]
     status = subprocess.run(command, cwd=ROOT).returncode
     if status not in (0, TESTS_FAILED):
         raise FuzzError(f"bazel test exited with {status}")

@@ -1,7 +1,6 @@
 """The project's C++ rules. Compiler flags are set here and nowhere else."""
 
 load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_test")
-load(":precompiled.bzl", "precompiled_flags")
 
 _COPTS = [
     # Otherwise GCC inlines no function of a shared library that others can see.
@@ -18,13 +17,17 @@ _COPTS = [
 ]
 
 # Tests are compiled for each sanitizer and spend their time in the libraries.
-_TEST_COPTS = ["-O1"]
+_TEST_COPTS = select({
+    Label("//tools:clang"): ["-O0"],
+    # -O2 implies the last two, and without them GCC would refuse the precompiled header.
+    "//conditions:default": ["-Og", "-munroll-only-small-loops", "-mvzeroupper"],
+})
 
 def _compiled(rule, srcs, copts, deps = [], **kwargs):
     """Declares the rule, with the project's flags and the precompiled headers."""
     if not any([source.endswith(".c") for source in srcs]):
         setting, otherwise = Label("//tools:use_precompiled"), "//conditions:default"
-        copts = copts + select({setting: precompiled_flags("$(BINDIR)/tools/precompiled.pch"), otherwise: []})
+        copts = copts + select({setting: ["-include", "$(BINDIR)/tools/precompiled.h"], otherwise: []})
         deps = deps + select({setting: [Label("//tools:precompiled")], otherwise: []})
     rule(srcs = srcs, copts = _COPTS + copts, deps = deps, **kwargs)
 

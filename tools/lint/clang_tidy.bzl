@@ -13,6 +13,8 @@ _FLAGS = [
     "-DTENSORSTOW_CHECKED",
     "-Werror",
     "-Wshadow",
+    "-Xclang",
+    "-fno-validate-pch",
 ]
 
 def _clang_tidy_impl(target, ctx):
