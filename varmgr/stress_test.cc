@@ -124,7 +124,7 @@ class SessionSubject final : public StressSubject {
     SessionOptions options;
     ABSL_RETURN_IF_ERROR(options.Set("job_id", absl::StrCat(id)));
     ABSL_ASSIGN_OR_RETURN(const auto session, registry_.Create(id, options));
-    const absl::Status status = work(*session);
+    absl::Status status = work(*session);
     ABSL_RETURN_IF_ERROR(registry_.Remove(id));
     return status;
   }
