@@ -10,7 +10,7 @@ from perf.dashboard.figures import DashboardError, Figure, Metric
 from perf.dashboard.history import Commit, Record, collect
 
 TORCH_FIGURES = {
-    "step_seconds": Metric("step", "s", "ratio"),
+    "step_seconds": parts.FRAMEWORK_FIGURES["step_seconds"],
     "peak_reserved_bytes": Metric("peak reserved", "B", "ratio"),
     "largest_batch": Metric("largest batch", "", "ratio", higher_is_better=True),
 }
