@@ -81,7 +81,7 @@ std::vector<int> LargestFirst(const Model& model) {
 Offsets PlaceByTracks(const Model& model, Effort& effort) {
   const Neighbours neighbours(model);
   if (!neighbours.IsSparse()) return PlaceInBands(model, effort);
-  return Evictor(model, neighbours, 0).FirstFit(LargestFirst(model), effort);
+  return FillLargestFirst(model, neighbours, effort);
 }
 
 Recipe ChooseRecipe(int index, Random& random) {
@@ -129,6 +129,11 @@ Offsets Construct(const Model& model, int recipe, Effort& effort) {
   if (boxes && !any_fixed && !model.has_tracks()) return offsets;
   return FirstFit(
       model, OrderBy(model.size(), [&](int i) { return offsets[i]; }), effort);
+}
+
+Offsets FillLargestFirst(const Model& model, const Neighbours& neighbours,
+                         Effort& effort) {
+  return Evictor(model, neighbours, 0).Fill(LargestFirst(model), effort);
 }
 
 Offsets Flip(const Model& model, const Offsets& offsets, Effort& effort) {

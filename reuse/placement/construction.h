@@ -7,6 +7,7 @@
 
 #include "tensorstow/reuse/placement/effort.h"
 #include "tensorstow/reuse/placement/model.h"
+#include "tensorstow/reuse/placement/neighbours.h"
 
 namespace tensorstow::placement {
 
@@ -17,6 +18,11 @@ int64_t WholePlanWork(const Model& model);
 // A plan by skyline or by first fit. Each recipe, from 0 on, gives another; the
 // first few are those that do best on real graphs.
 Offsets Construct(const Model& model, int recipe, Effort& effort);
+
+// Largest first, making room by eviction for what would end above the bound.
+// It lists every item's conflicts, so they should be sparse.
+Offsets FillLargestFirst(const Model& model, const Neighbours& neighbours,
+                         Effort& effort);
 
 // Turns a plan upside down and lets every item fall into the lowest hole. For
 // plain items the arena never grows, and it often shrinks a few times in a row.

@@ -39,21 +39,40 @@ void Evictor::Load(const Offsets& offsets) {
   limit_ = kUnreachable;
 }
 
-const Offsets& Evictor::FirstFit(std::span<const int> order, Effort& effort) {
+const Offsets& Evictor::Fill(std::span<const int> order, Effort& effort) {
   int64_t ceiling = 0;
-  const auto put = [&](int item, int64_t offset) {
-    Put(item, offset);
+  const auto note = [&](int item) {
     for (const Piece& piece : model_.PiecesOf(item))
-      ceiling = std::max(ceiling, offset + piece.top);
+      ceiling = std::max(ceiling, offsets_[item] + piece.top);
   };
   for (int item = 0; item < model_.size(); ++item) {
-    if (model_.items[item].is_fixed()) put(item, model_.items[item].fixed);
+    Put(item, model_.items[item].fixed);
+    if (model_.items[item].is_fixed()) note(item);
   }
+  const int64_t bound = LowerBound(model_);
+  const int64_t patience =
+      std::min(10 * kMillisecond, int64_t{1000} * model_.size());
+  int64_t limit = bound;
+  Effort searches(kUnreachable);
   for (const int item : order) {
     if (model_.items[item].is_fixed()) continue;
-    FindObstacles(item, ceiling, effort);
-    put(item, LowestHole(item));
+    FindObstacles(item, ceiling, searches);
+    const int64_t hole = LowestHole(item);
+    const int64_t top = hole + model_.items[item].height;
+    while (top > limit &&
+           !Squeeze(item, limit, effort.spent() + patience, effort)) {
+      // Steps grow, so that a weak bound costs few failures.
+      limit = std::min(top,
+                       limit + 1 + std::max(bound / 512, (limit - bound) / 16));
+    }
+    if (top <= limit) {
+      Put(item, hole);
+      note(item);
+    } else {
+      for (const auto& [moved, from] : moved_) note(moved);
+    }
   }
+  effort.Spend(searches.spent());
   return offsets_;
 }
 

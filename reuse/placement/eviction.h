@@ -24,9 +24,10 @@ class Evictor {
   // `model` and `neighbours` must outlive this.
   Evictor(const Model& model, const Neighbours& neighbours, uint64_t seed);
 
-  // On a new Evictor: the same plan as the free function's, and quicker where
-  // there are many claims but the conflicts are sparse.
-  const Offsets& FirstFit(std::span<const int> order, Effort& effort);
+  // On a new Evictor: first fit, except that an item which would end above a
+  // limit evicts earlier ones. The limit starts at the lower bound and rises
+  // when that fails. Only evictions stop when the effort is exhausted.
+  const Offsets& Fill(std::span<const int> order, Effort& effort);
 
   // Starts from a valid plan.
   void Load(const Offsets& offsets);

@@ -138,6 +138,14 @@ void Lane::Build(Effort& effort) {
 }
 
 void Lane::StartDraft(Effort& effort) {
+  // Fixed items cut the arena into holes, and then the difficulty is to find
+  // room for the largest items, whenever they live.
+  const bool holes = std::ranges::any_of(model_.items, &Item::is_fixed);
+  if (holes && graph_ == nullptr && spent_ == 0 && index_ == 0 &&
+      indexes_.neighbours().IsSparse()) {
+    draft_ = FillLargestFirst(model_, indexes_.neighbours(), effort);
+    return;
+  }
   if (graph_ != nullptr || model_.timeline_cells == 0 || ++drafts_ % 2 == 1) {
     draft_ = Construct(model_, next_recipe_, effort);
     next_recipe_ += lanes_;
@@ -146,10 +154,7 @@ void Lane::StartDraft(Effort& effort) {
   const int centre = ChooseTroubledCell();
   int radius = 4 << random_.Below(6);
   int most = model_.size();
-  // Fixed items cut the arena into holes, and then the difficulty is to find
-  // room for the largest items, whenever they live.
-  if (std::ranges::any_of(model_.items, &Item::is_fixed) &&
-      random_.Below(4) != 0) {
+  if (holes && random_.Below(4) != 0) {
     radius = random_.Below(2) == 0 ? model_.timeline_cells : 16 * radius;
     most = 16 << random_.Below(6);
   }

@@ -83,7 +83,7 @@ TEST(Glue, PlansOfTheGluedModelArePlansOfTheOriginal) {
   EXPECT_GT(glued_away, 3000);
 }
 
-TEST(Evictor, ItsFirstFitIsTheSame) {
+TEST(Evictor, FillsByFirstFitWithNoEffort) {
   for (int seed = 0; seed < 200; ++seed) {
     const ReducedProblem reduced = ReducedProblem::Random(seed, kMedium);
     const Model& model = reduced.model();
@@ -91,9 +91,26 @@ TEST(Evictor, ItsFirstFitIsTheSame) {
     std::vector<int> order(model.size());
     std::ranges::iota(order, 0);
     const Neighbours neighbours(model);
-    ASSERT_EQ(Evictor(model, neighbours, seed).FirstFit(order, effort),
+    Effort none(0);
+    ASSERT_EQ(Evictor(model, neighbours, seed).Fill(order, none),
               FirstFit(model, order, effort));
   }
+}
+
+TEST(FillLargestFirst, KeepsEveryConstraintAndGainsByEvicting) {
+  int gains = 0;
+  for (int seed = 0; seed < 200; ++seed) {
+    const ReducedProblem reduced = ReducedProblem::Random(seed, kMedium);
+    const Neighbours neighbours(reduced.model());
+    const auto fill = [&](int64_t work) {
+      Effort effort(work);
+      return reduced.Verified(
+          FillLargestFirst(reduced.model(), neighbours, effort));
+    };
+    const int64_t change = fill(INT64_MAX) - fill(0);
+    gains += int{change < 0} - int{change > 0};
+  }
+  EXPECT_GT(gains, 40);
 }
 
 TEST(Evictor, KeepsThePlanValidAndLowersIt) {
