@@ -37,7 +37,8 @@ Arena::Arena(std::unique_ptr<Backing> backing, std::shared_ptr<Budget> budget)
       traits_(backing_->traits()),
       page_(traits_.page_bytes),
       max_small_(growable() ? kMaxSmall : 0),
-      index_(kGranule, kLanes) {}
+      index_(kGranule, kLanes),
+      policy_(traits_.cheap_moves) {}
 
 Arena::~Arena() {
   if (kPoisoning) {

@@ -33,8 +33,9 @@ uint64_t GrowthPolicy::NoteMiss(uint64_t request, uint64_t used) {
   const double turnover = static_cast<double>(moved_) / peak;
   double slack = kTurnoverSlack * turnover * turnover;
   if (repeats) slack += kRepeatSlack;
-  if (at_same_point >= 3 && peak - old_peak <= peak / 4096)
-    slack += kStuckSlack;
+  const bool stuck = at_same_point >= 3 && peak - old_peak <= peak / 4096;
+  // A model's layers look like a loop too, and that one soon ends.
+  if (stuck && (!cheap_moves_ || turnover >= 1)) slack += kStuckSlack;
   return peak + static_cast<uint64_t>(slack * peak);
 }
 

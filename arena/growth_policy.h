@@ -17,6 +17,8 @@ class GrowthPolicy {
   // Demand is remembered for this many periods.
   static constexpr int kPeriods = 4;
 
+  explicit GrowthPolicy(bool cheap_moves) : cheap_moves_(cheap_moves) {}
+
   void NoteUsed(uint64_t used) { period_peak_ = std::max(period_peak_, used); }
   void NoteMoved(uint64_t bytes) { moved_ += bytes; }
 
@@ -38,6 +40,7 @@ class GrowthPolicy {
     uint64_t peak = 0;
   };
 
+  const bool cheap_moves_;
   uint64_t period_peak_ = 0;
   std::array<uint64_t, kPeriods> past_peaks_ = {};
   uint64_t peak_ = 0;  // The demand that the committed bytes were sized for.

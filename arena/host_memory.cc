@@ -93,7 +93,9 @@ uint64_t HostMemory::PageBytesFor(uint64_t limit) {
 }
 
 HostMemory::HostMemory(uint64_t page_bytes)
-    : Backing({.page_bytes = page_bytes, .region_granule = SystemPageBytes()}),
+    : Backing({.page_bytes = page_bytes,
+               .region_granule = SystemPageBytes(),
+               .cheap_moves = true}),
       machine_bytes_(MachineBytes()) {}
 
 absl::StatusOr<uint64_t> HostMemory::Reserve(uint64_t bytes) {
