@@ -77,13 +77,6 @@ std::vector<int> LargestFirst(const Model& model) {
   return OrderBy(model.size(), [&](int i) { return -model.items[i].height; });
 }
 
-// Where tracks rule, the timeline says little.
-Offsets PlaceByTracks(const Model& model, Effort& effort) {
-  const Neighbours neighbours(model);
-  if (!neighbours.IsSparse()) return PlaceInBands(model, effort);
-  return FillLargestFirst(model, neighbours, effort);
-}
-
 Recipe ChooseRecipe(int index, Random& random) {
   if (index < std::ssize(kFirstRecipes)) return kFirstRecipes[index];
   return {.method = static_cast<Method>(random.Below(3)),
@@ -101,8 +94,7 @@ int64_t WholePlanWork(const Model& model) {
 
 Offsets Construct(const Model& model, int recipe, Effort& effort) {
   if (model.has_tracks()) {
-    if (recipe == 0) return PlaceByTracks(model, effort);
-    if (recipe == 2) return PlaceInBands(model, effort);
+    if (recipe == 0 || recipe == 2) return PlaceInBands(model, effort);
     recipe -= recipe == 1 ? 1 : 2;
   }
   Random random(recipe);
@@ -132,8 +124,20 @@ Offsets Construct(const Model& model, int recipe, Effort& effort) {
 }
 
 Offsets FillLargestFirst(const Model& model, const Neighbours& neighbours,
-                         Effort& effort) {
-  return Evictor(model, neighbours, 0).Fill(LargestFirst(model), effort);
+                         int64_t goal, Effort& effort) {
+  return Evictor(model, neighbours, 0).Fill(LargestFirst(model), goal, effort);
+}
+
+Offsets FirstPlan(const Model& model, int64_t goal, const Stop& stop) {
+  // Where tracks rule, the timeline says little.
+  if (model.has_tracks()) {
+    if (const Neighbours neighbours(model); neighbours.IsSparse()) {
+      Effort effort(WholePlanWork(model), stop);
+      return FillLargestFirst(model, neighbours, goal, effort);
+    }
+  }
+  Effort effort(WholePlanWork(model));
+  return Construct(model, 0, effort);
 }
 
 Offsets Flip(const Model& model, const Offsets& offsets, Effort& effort) {

@@ -19,10 +19,13 @@ int64_t WholePlanWork(const Model& model);
 // first few are those that do best on real graphs.
 Offsets Construct(const Model& model, int recipe, Effort& effort);
 
-// Largest first, making room by eviction for what would end above the bound.
+// Largest first, making room by eviction for what would end above `goal`.
 // It lists every item's conflicts, so they should be sparse.
 Offsets FillLargestFirst(const Model& model, const Neighbours& neighbours,
-                         Effort& effort);
+                         int64_t goal, Effort& effort);
+
+// Whichever of those suits the model. A stop ends only the evictions.
+Offsets FirstPlan(const Model& model, int64_t goal, const Stop& stop);
 
 // Turns a plan upside down and lets every item fall into the lowest hole. For
 // plain items the arena never grows, and it often shrinks a few times in a row.

@@ -39,7 +39,8 @@ void Evictor::Load(const Offsets& offsets) {
   limit_ = kUnreachable;
 }
 
-const Offsets& Evictor::Fill(std::span<const int> order, Effort& effort) {
+const Offsets& Evictor::Fill(std::span<const int> order, int64_t goal,
+                             Effort& effort) {
   int64_t ceiling = 0;
   const auto note = [&](int item) {
     for (const Piece& piece : model_.PiecesOf(item))
@@ -49,7 +50,7 @@ const Offsets& Evictor::Fill(std::span<const int> order, Effort& effort) {
     Put(item, model_.items[item].fixed);
     if (model_.items[item].is_fixed()) note(item);
   }
-  const int64_t bound = LowerBound(model_);
+  const int64_t bound = std::max(goal, LowerBound(model_));
   const int64_t patience =
       std::min(10 * kMillisecond, int64_t{1000} * model_.size());
   int64_t limit = bound;

@@ -1,7 +1,7 @@
-// Local repair by chains of evictions. The highest item moves to the cheapest
-// place below a limit, whatever it displaces does the same, and so on until all
-// have found holes. It looks only at conflicts, never at time, so it also
-// serves where claims dwarf the lifetimes.
+// Builds and repairs plans by chains of evictions. An item that is too high
+// goes to the cheapest place below a limit, whatever it displaces does the
+// same, and so on until all have found holes. It looks only at conflicts, never
+// at time, so it also serves where claims dwarf the lifetimes.
 
 #ifndef TENSORSTOW_REUSE_PLACEMENT_EVICTION_H_
 #define TENSORSTOW_REUSE_PLACEMENT_EVICTION_H_
@@ -25,9 +25,10 @@ class Evictor {
   Evictor(const Model& model, const Neighbours& neighbours, uint64_t seed);
 
   // On a new Evictor: first fit, except that an item which would end above a
-  // limit evicts earlier ones. The limit starts at the lower bound and rises
-  // when that fails. Only evictions stop when the effort is exhausted.
-  const Offsets& Fill(std::span<const int> order, Effort& effort);
+  // limit evicts earlier ones. The limit starts at `goal` or the lower bound,
+  // and rises when that fails. Only evictions stop when the effort is
+  // exhausted.
+  const Offsets& Fill(std::span<const int> order, int64_t goal, Effort& effort);
 
   // Starts from a valid plan.
   void Load(const Offsets& offsets);

@@ -141,9 +141,10 @@ void Lane::StartDraft(Effort& effort) {
   // Fixed items cut the arena into holes, and then the difficulty is to find
   // room for the largest items, whenever they live.
   const bool holes = std::ranges::any_of(model_.items, &Item::is_fixed);
+  // A fill cannot be cut short, so it is not for huge models.
   if (holes && graph_ == nullptr && spent_ == 0 && index_ == 0 &&
-      indexes_.neighbours().IsSparse()) {
-    draft_ = FillLargestFirst(model_, indexes_.neighbours(), effort);
+      model_.pieces.size() <= kHugePieces && indexes_.neighbours().IsSparse()) {
+    draft_ = FillLargestFirst(model_, indexes_.neighbours(), Goal(), effort);
     return;
   }
   if (graph_ != nullptr || model_.timeline_cells == 0 || ++drafts_ % 2 == 1) {

@@ -97,10 +97,10 @@ struct Job {
   int64_t bound() const { return part.base + best.bound - buried_padding; }
 };
 
-void MakeFirstPlan(const Model& whole, Job& job) {
+void MakeFirstPlan(const Model& whole, int64_t goal, const Stop& stop,
+                   Job& job) {
   job.model = SubModel(whole, job.part.items);
-  Effort effort(WholePlanWork(job.model));
-  job.best.offsets = Construct(job.model, 0, effort);
+  job.best.offsets = FirstPlan(job.model, goal - job.part.base, stop);
   job.best.bytes = ArenaBytes(job.model, job.best.offsets);
   job.best.bound = LowerBound(job.model);
 }
@@ -151,14 +151,14 @@ void Improve(const Model& model, const PortfolioOptions& options,
 
 Incumbent RunPortfolio(const Model& model, const PortfolioOptions& options) {
   Incumbent hinted = {.bound = LowerBound(model)};
+  const int64_t goal = std::max(hinted.bound, options.capacity.value_or(0));
   if (std::ranges::any_of(model.items, [](const Item& item) {
         return item.hint != kNoOffset;
       })) {
     Effort effort(2 * WholePlanWork(model));
     hinted.offsets = FollowHints(model, effort);
     hinted.bytes = ArenaBytes(model, hinted.offsets);
-    if (hinted.bytes <= std::max(hinted.bound, options.capacity.value_or(0)))
-      return hinted;
+    if (hinted.bytes <= goal) return hinted;
   }
 
   Partition partition = Split(model);
@@ -166,8 +166,9 @@ Incumbent RunPortfolio(const Model& model, const PortfolioOptions& options) {
   jobs.reserve(partition.parts.size());
   for (Part& part : partition.parts)
     jobs.push_back({std::move(part), partition.buried_padding});
-  ParallelFor(std::ssize(jobs), options.threads,
-              [&](int i) { MakeFirstPlan(model, jobs[i]); });
+  ParallelFor(std::ssize(jobs), options.threads, [&](int i) {
+    MakeFirstPlan(model, goal, options.stop, jobs[i]);
+  });
 
   Incumbent whole = {.offsets = std::move(partition.offsets),
                      .bound = hinted.bound};

@@ -92,7 +92,7 @@ TEST(Evictor, FillsByFirstFitWithNoEffort) {
     std::ranges::iota(order, 0);
     const Neighbours neighbours(model);
     Effort none(0);
-    ASSERT_EQ(Evictor(model, neighbours, seed).Fill(order, none),
+    ASSERT_EQ(Evictor(model, neighbours, seed).Fill(order, 0, none),
               FirstFit(model, order, effort));
   }
 }
@@ -105,12 +105,25 @@ TEST(FillLargestFirst, KeepsEveryConstraintAndGainsByEvicting) {
     const auto fill = [&](int64_t work) {
       Effort effort(work);
       return reduced.Verified(
-          FillLargestFirst(reduced.model(), neighbours, effort));
+          FillLargestFirst(reduced.model(), neighbours, 0, effort));
     };
     const int64_t change = fill(INT64_MAX) - fill(0);
     gains += int{change < 0} - int{change > 0};
   }
   EXPECT_GT(gains, 40);
+}
+
+TEST(FirstPlan, EvictsNothingOnceStoppedOrWithinTheGoal) {
+  int searched = 0;
+  for (int seed = 0; seed < 200; ++seed) {
+    const ReducedProblem reduced = ReducedProblem::Random(seed, kMedium);
+    const Model& model = reduced.model();
+    const Offsets stopped =
+        FirstPlan(model, 0, {.deadline = Stop::Clock::now()});
+    EXPECT_EQ(FirstPlan(model, reduced.Verified(stopped), {}), stopped) << seed;
+    searched += FirstPlan(model, 0, {}) != stopped ? 1 : 0;
+  }
+  EXPECT_GT(searched, 10);
 }
 
 TEST(Evictor, KeepsThePlanValidAndLowersIt) {
