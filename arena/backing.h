@@ -28,7 +28,7 @@ class Backing {
     uint64_t region_bytes = uint64_t{2} << 20;
     // Whether the CPU can read and write the addresses.
     bool host_accessible = true;
-    // Whether moving a page costs little beside using it once.
+    // Whether moving a page usually costs little beside using it once.
     bool cheap_moves = false;
   };
 

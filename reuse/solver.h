@@ -1,9 +1,8 @@
 // The placement solver.
 //
-//   Problem problem = {.buffers = {{.id = "a", .lower = 0, .upper = 2, .size =
-//   8},
-//                                  {.id = "b", .lower = 2, .upper = 3, .size =
-//                                  6}}};
+//   Problem problem;
+//   problem.buffers = {{.id = "a", .lower = 0, .upper = 2, .size = 8},
+//                      {.id = "b", .lower = 2, .upper = 3, .size = 6}};
 //   absl::StatusOr<Plan> plan = Solve(problem);  // An arena of 8 bytes.
 
 #ifndef TENSORSTOW_REUSE_SOLVER_H_

@@ -118,8 +118,7 @@ absl::StatusOr<std::vector<std::shared_ptr<LoadedGraph>>> LoadedGraph::Load(
   for (size_t i = 0; i < sources.size(); ++i) {
     ABSL_RETURN_IF_ERROR(graphs[i]->Place(sources[i], needs[i], memory));
     ABSL_RETURN_IF_ERROR(graphs[i]->BindExternals(sources[i]));
-    used.insert(used.end(), graphs[i]->variables_.begin(),
-                graphs[i]->variables_.end());
+    used.append_range(graphs[i]->variables_);
   }
   // Last, and for all the graphs at once, because it changes the session.
   ABSL_RETURN_IF_ERROR(varmgr::FillDeclared(*session, used));

@@ -1,10 +1,7 @@
 // Loading and saving a session's variables as safetensors.
 //
-//   ABSL_RETURN_IF_ERROR(
-//       LoadCheckpoint(session, "gpt2", {.kind =
-//       MemoryKind::kDevice}).status());
-//   ABSL_RETURN_IF_ERROR(SaveCheckpoint(session,
-//   "tuned.safetensors").status());
+//   auto loaded = LoadCheckpoint(session, "gpt2", {MemoryKind::kDevice});
+//   auto saved = SaveCheckpoint(session, "tuned.safetensors");
 
 #ifndef TENSORSTOW_VARMGR_CHECKPOINT_H_
 #define TENSORSTOW_VARMGR_CHECKPOINT_H_

@@ -9,6 +9,7 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "tensorstow/base/rounding.h"
 #include "tensorstow/varmgr/cast.h"
 #include "tensorstow/varmgr/parallel.h"
 #include "tensorstow/varmgr/scratch.h"
@@ -56,7 +57,7 @@ struct Images {
   int64_t pixel_stride() const { return block * element; }
   int64_t block_stride() const { return pixels * pixel_stride(); }
   int64_t image_stride() const {
-    return (channels + block - 1) / block * block_stride();
+    return CeilDiv(channels, block) * block_stride();
   }
   int64_t OffsetOf(int64_t channel) const {
     return channel / block * block_stride() + channel % block * element;

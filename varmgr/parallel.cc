@@ -9,6 +9,7 @@
 #include "absl/base/attributes.h"
 #include "oneapi/tbb/parallel_for.h"
 #include "oneapi/tbb/task_arena.h"
+#include "tensorstow/base/rounding.h"
 
 namespace tensorstow::varmgr {
 
@@ -17,7 +18,7 @@ int CoreCount() { return tbb::this_task_arena::max_concurrency(); }
 void ParallelRanges(int64_t count, int64_t grain,
                     absl::FunctionRef<void(int64_t, int64_t)> task) {
   if (count <= grain) return task(0, count);
-  const int64_t parts = (count + grain - 1) / grain;
+  const int64_t parts = CeilDiv(count, grain);
   const auto run = [&](int64_t part) {
     task(part * grain, std::min(count, (part + 1) * grain));
   };

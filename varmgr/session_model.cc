@@ -130,9 +130,9 @@ class Model {
     const auto kind = static_cast<MemoryKind>(program_.Below(kMemoryKinds));
     std::vector<Copy>& copies = names_[name].copies;
     const auto old = std::ranges::find(copies, form, &Copy::stored);
-    const bool legal = old != copies.end()
-                           ? old->kind == kind
-                           : !std::ranges::count(copies, form, &Copy::original);
+    const bool legal = old != copies.end() ? old->kind == kind
+                                           : !std::ranges::contains(
+                                                 copies, form, &Copy::original);
     if (!Worked(memory ? session_.Assign(name, form, {kind}).status()
                        : session_.Declare(name, form, {kind}).status(),
                 legal, *ByteSize(form))) {
@@ -194,7 +194,7 @@ class Model {
       return;
     const bool legal = form.type == copy.stored.type &&
                        *ByteSize(form) == bytes &&
-                       !std::ranges::count(copies, form, &Copy::stored);
+                       !std::ranges::contains(copies, form, &Copy::stored);
     if (!Worked(session_.Relabel(name, form).status(), legal)) return;
     copy.stored = form;
     if (road == nullptr) copy.original = form;
@@ -257,10 +257,10 @@ class Model {
     const auto found = graphs_.find(graph);
     if (!Worked(session_.SetBroadcast(graph, record),
                 variable && found != graphs_.end() &&
-                    std::ranges::count(found->second.names, name))) {
+                    std::ranges::contains(found->second.names, name))) {
       return;
     }
-    ABSL_CHECK(std::ranges::count(*session_.Broadcasts(graph), record));
+    ABSL_CHECK(std::ranges::contains(*session_.Broadcasts(graph), record));
     std::vector<std::byte> buffer(offset + size + 1);
     const GraphBlock block = {buffer.data(),
                               program_.Below(8) ? buffer.size() : offset};
@@ -360,7 +360,8 @@ class Model {
   }
   bool IsLive(uint64_t address) const {
     return std::ranges::any_of(names_, [&](const auto& entry) {
-      return std::ranges::count(entry.second.copies, address, &Copy::address);
+      return std::ranges::contains(entry.second.copies, address,
+                                   &Copy::address);
     });
   }
 

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "absl/container/inlined_vector.h"
+#include "tensorstow/base/rounding.h"
 #include "tensorstow/varmgr/parallel.h"
 
 namespace tensorstow::varmgr {
@@ -251,10 +252,10 @@ void Transpose(const std::byte* from, std::byte* to, int64_t unit,
                         columns > kMaxDirectColumns &&
                         columns <= kMaxTileColumns;
   const size_t first = outer.size();
-  outer.push_back({(across.extent + columns - 1) / columns, columns * unit,
+  outer.push_back({CeilDiv(across.extent, columns), columns * unit,
                    columns * across.to_stride});
   outer.push_back(
-      {(down.extent + rows - 1) / rows, rows * down.from_stride, rows * unit});
+      {CeilDiv(down.extent, rows), rows * down.from_stride, rows * unit});
   const TileKernel kernel = KernelFor(unit);
   Walk(outer, rows * columns * unit,
        [&](int64_t from_offset, int64_t to_offset, const int64_t* index) {
@@ -273,7 +274,7 @@ void CopyRuns(const std::byte* from, std::byte* to, int64_t run,
               std::vector<CopyAxis> outer) {
   const int64_t piece = std::min(run, kGrainBytes);
   const size_t last = outer.size();
-  outer.push_back({(run + piece - 1) / piece, piece, piece});
+  outer.push_back({CeilDiv(run, piece), piece, piece});
   Walk(outer, piece,
        [&](int64_t from_offset, int64_t to_offset, const int64_t* index) {
          std::memcpy(to + to_offset, from + from_offset,

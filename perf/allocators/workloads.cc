@@ -102,8 +102,7 @@ Figures Measure(int threads, double pairs, const auto& pass) {
   for (int i = 0; i < 10'000; ++i) idle([] {});
   const double overhead = Percentile(idle.samples, 0.5);
   std::vector<uint32_t> all;
-  for (const Timed& timer : timers)
-    all.insert(all.end(), timer.samples.begin(), timer.samples.end());
+  for (const Timed& timer : timers) all.append_range(timer.samples);
   const auto percentile = [&](double share) {
     return std::max(0.0, Percentile(all, share) - overhead) * ns_per_tick;
   };

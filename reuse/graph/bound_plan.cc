@@ -41,7 +41,7 @@ absl::StatusOr<BoundPlan> BoundPlan::Create(const KernelGraph& graph,
   for (const Kernel& kernel : graph.kernels) {
     for (const auto* list :
          {&kernel.inputs, &kernel.outputs, &kernel.workspaces}) {
-      bound.tensors_.insert(bound.tensors_.end(), list->begin(), list->end());
+      bound.tensors_.append_range(*list);
       bound.starts_.push_back(bound.tensors_.size());
     }
   }

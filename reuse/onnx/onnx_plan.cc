@@ -158,7 +158,7 @@ absl::StatusOr<int64_t> VerifyModelPlan(const LoweredModel& model,
     }
   }
   saved.order.resize(steps.size());
-  std::iota(saved.order.begin(), saved.order.end(), 0);
+  std::ranges::iota(saved.order, 0);
   ABSL_ASSIGN_OR_RETURN(const GraphPlan plan, saved.Resolve(graph));
   const auto lies_in = [&](Reuse, int t, const TensorAlias& alias) {
     const TensorPlace& inner = plan.places[t];

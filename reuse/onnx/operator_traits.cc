@@ -43,9 +43,7 @@ Kinds ListKinds() {
 }
 
 bool KeepsOrder(Operation& op) {
-  std::vector<int64_t> reversed(op.Rank(0));
-  std::iota(reversed.rbegin(), reversed.rend(), 0);
-  std::vector<int64_t> moved = op.Ints("perm").value_or(reversed);
+  std::vector<int64_t> moved = TransposedAxes(op);
   std::erase_if(moved, [&](int64_t axis) { return op.Dim(0, axis).hi() <= 1; });
   return std::ranges::is_sorted(moved);
 }
@@ -85,6 +83,12 @@ void DescribeConcat(Operation& op, ModelStep& step) {
 }
 
 }  // namespace
+
+std::vector<int64_t> TransposedAxes(Operation& op) {
+  std::vector<int64_t> reversed(op.Rank(0));
+  std::iota(reversed.rbegin(), reversed.rend(), 0);
+  return op.Ints("perm").value_or(reversed);
+}
 
 OperatorKind KindOf(const Operation& op) {
   static const absl::NoDestructor<Kinds> kKinds(ListKinds());

@@ -3,6 +3,9 @@
 #ifndef TENSORSTOW_REUSE_ONNX_OPERATOR_TRAITS_H_
 #define TENSORSTOW_REUSE_ONNX_OPERATOR_TRAITS_H_
 
+#include <cstdint>
+#include <vector>
+
 #include "tensorstow/reuse/onnx/lowered_model.h"
 #include "tensorstow/reuse/onnx/operation.h"
 
@@ -17,6 +20,9 @@ enum class OperatorKind {
 };
 
 OperatorKind KindOf(const Operation& op);
+
+// For a Transpose, the input's axis that each of the output's comes from.
+std::vector<int64_t> TransposedAxes(Operation& op);
 
 // Fills in how the first output could reuse the inputs' bytes, in every run
 // that the dimensions allow. The outputs must be settled.

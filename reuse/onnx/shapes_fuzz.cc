@@ -101,8 +101,7 @@ void Check(const std::string& text) {
   const auto plan = PlanModel(
       *bounded, {.alignment = 4,
                  .solve = {.time_limit = absl::ZeroDuration(), .threads = 1}});
-  if (!plan.ok() && plan.status().message().find("2^58") != std::string::npos)
-    return;
+  if (!plan.ok() && plan.status().message().contains("2^58")) return;
   ABSL_CHECK_OK(plan) << text;
   ABSL_CHECK_OK(VerifyModelPlan(*bounded, SaveModelPlan(*plan))) << text;
 }

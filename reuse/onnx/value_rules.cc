@@ -198,9 +198,7 @@ void Split(Operation& op) {
 }
 
 void Transpose(Operation& op) {
-  Index reversed(op.Rank(0));
-  std::iota(reversed.rbegin(), reversed.rend(), 0);
-  const Index order = op.Ints("perm").value_or(reversed);
+  const Index order = TransposedAxes(op);
   Fill(op.outputs[0], [&](const Index& index) -> Value {
     if (order.size() != index.size()) return std::nullopt;
     Index source(index.size());

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "tensorstow/base/rounding.h"
 #include "tensorstow/reuse/placement/construction.h"
 #include "tensorstow/reuse/placement/glue.h"
 #include "tensorstow/reuse/placement/order.h"
@@ -106,8 +107,7 @@ void Lane::Offer(const Offsets& offsets) {
 }
 
 void Lane::Prove(int64_t bound) {
-  best_.bound =
-      std::max(best_.bound, (bound + granule_ - 1) / granule_ * granule_);
+  best_.bound = std::max(best_.bound, RoundUp(bound, granule_));
 }
 
 // Mostly a small step down, and now and then a large one.

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "tensorstow/base/rounding.h"
+
 namespace tensorstow::placement {
 namespace {
 
@@ -16,7 +18,7 @@ int64_t PaddedLoad(const Model& model, int64_t unit) {
     if (item.alignment % unit != 0) continue;
     for (const Piece& piece : model.PiecesOf(i)) {
       if (piece.shared || (item.residue + piece.bottom) % unit != 0) continue;
-      const int64_t bytes = (piece.size() + unit - 1) / unit * unit;
+      const int64_t bytes = RoundUp(piece.size(), unit);
       loads[piece.lower] += bytes;
       loads[piece.upper] -= bytes;
       const int64_t saving = item.height - piece.bottom - bytes;

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/status/status_macros.h"
+#include "tensorstow/base/rounding.h"
 #include "tensorstow/reuse/placement/piece_union.h"
 #include "tensorstow/reuse/placement/ties.h"
 
@@ -19,7 +20,7 @@ class PieceList {
 
   void Add(int item, int track, int64_t lower, int64_t upper, Piece piece) {
     if (lower == upper || piece.size() == 0) return;
-    piece.top = (piece.top + unit_ - 1) / unit_ * unit_;
+    piece.top = RoundUp(piece.top, unit_);
     piece.track = track;
     const int index = static_cast<int>(pieces_.size());
     events_.push_back({lower, track, 2 * index});
