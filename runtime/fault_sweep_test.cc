@@ -2,6 +2,7 @@
 // through a whole load, run, save and shutdown.
 
 #include <algorithm>
+#include <cstdlib>
 #include <filesystem>
 #include <iterator>
 #include <memory>
@@ -13,6 +14,7 @@
 #include <vector>
 
 #include "absl/status/status_macros.h"
+#include "tensorstow/arena/cuda/driver.h"
 #include "tensorstow/arena/cuda/simulator/simulated_driver.h"
 #include "tensorstow/base/testing.h"
 #include "tensorstow/fuzz/system_faults.h"
@@ -171,6 +173,17 @@ TEST_F(FaultSweep, AnyOneDriverCallMayFailWithNothingLeakedOrLost) {
     EXPECT_EQ(simulator->LiveObjects(), 0);
     calls = std::max(calls, simulator->Calls());
   }
+}
+
+TEST_F(FaultSweep, ADriverThatLacksAnyOneFunctionIsRefusedByName) {
+#define TS_NAME(member, symbol, version) #symbol,
+  for (const std::string name : {TS_CUDA_FUNCTIONS(TS_NAME)}) {
+    // NOLINTNEXTLINE(concurrency-mt-unsafe)
+    setenv("STUB_DRIVER_LACKS", name.c_str(), 1);
+    EXPECT_THAT(LoadCudaDriver("arena/cuda/stub_driver.so"),
+                FailsWith("lacks " + name));
+  }
+#undef TS_NAME
 }
 
 TEST_F(FaultSweep, AnyOneSystemCallMayFailWithNothingLeakedOrLost) {
