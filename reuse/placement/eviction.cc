@@ -52,7 +52,7 @@ const Offsets& Evictor::Fill(std::span<const int> order, int64_t goal,
   }
   const int64_t bound = std::max(goal, LowerBound(model_));
   const int64_t patience =
-      std::min(10 * kMillisecond, int64_t{1000} * model_.size());
+      std::min(10 * kMillisecond, int64_t{4000} * model_.size());
   int64_t limit = bound;
   Effort searches(kUnreachable);
   for (const int item : order) {
