@@ -63,7 +63,14 @@ constexpr std::string_view kListNodes[] = {
     "$6b = Cast<to=1>($2)  $6c = Sqrt($6b)  $6 = Cast<to=7>($6c)",
 };
 
-std::string RandomModel(FuzzedDataProvider& input) {
+struct Model {
+  std::string text;
+  // The same, but it imports only if every list has a value. After a division
+  // by zero, say, there is no run, and a size is only some bound.
+  std::string strict;
+};
+
+Model RandomModel(FuzzedDataProvider& input) {
   std::vector<std::string> tensors = {"x"};
   std::vector<std::string> lists = {"last", "n"};
   const auto pick = [&](const std::vector<std::string>& names) {
@@ -82,20 +89,30 @@ std::string RandomModel(FuzzedDataProvider& input) {
     nodes += "\n";
     (is_list ? lists : tensors).push_back(name);
   }
-  return absl::StrCat("g (float[1,2,seq] x) => (float ", tensors.back(),
-                      ") <int64[1] last = {-1}> { n = Shape<start=2>(x)\n",
-                      nodes, "}");
+  const std::string start =
+      absl::StrCat("g (float[1,2,seq] x) => (float ", tensors.back(),
+                   ") <int64[1] last = {-1}> { n = Shape<start=2>(x)\n", nodes);
+  std::string probes;
+  for (const std::string& list : lists) {
+    absl::SubstituteAndAppend(
+        &probes, "$0y = Sub($0, $0)  $0z = ConstantOfShape($0y)\n", list);
+  }
+  return {start + "}", start + probes + "}"};
 }
 
-void Check(const std::string& text) {
+void Check(const Model& model) {
+  const std::string& text = model.text;
   const auto bounded = ImportText(text, {absl::StrCat("seq<=", kMost)});
   ABSL_CHECK(!absl::IsInternal(bounded.status())) << bounded.status() << text;
   if (!bounded.ok()) return;
   for (int seq = 0; seq <= kMost; ++seq) {
-    const auto exact = ImportText(text, {absl::StrCat("seq=", seq)});
+    const std::string dim = absl::StrCat("seq=", seq);
+    const auto exact = ImportText(text, {dim});
     for (int t = 0; exact.ok() && t < exact->tensors.size(); ++t) {
-      ABSL_CHECK_LE(exact->tensors[t].size, bounded->tensors[t].size)
-          << exact->tensors[t].name << " at " << seq << " in " << text;
+      if (exact->tensors[t].size <= bounded->tensors[t].size) continue;
+      ABSL_CHECK(!ImportText(model.strict, {dim}).ok())
+          << exact->tensors[t].name << " outgrows its bound at " << seq
+          << " in " << text;
     }
   }
   const auto plan = PlanModel(
