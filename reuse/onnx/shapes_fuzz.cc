@@ -95,7 +95,7 @@ Model RandomModel(FuzzedDataProvider& input) {
   std::string probes;
   for (const std::string& list : lists) {
     absl::SubstituteAndAppend(
-        &probes, "$0y = Sub($0, $0)  $0z = ConstantOfShape($0y)\n", list);
+        &probes, "$0y = Abs($0)  $0z = ConstantOfShape($0y)\n", list);
   }
   return {start + "}", start + probes + "}"};
 }
