@@ -54,10 +54,12 @@ void Run(benchmark::State& state, MakeKey make_key, LookUp look_up) {
     keys.push_back(make_key(fixture, name));
   }
   while (state.KeepRunningBatch(kVariables)) {
+    // A sum, since DoNotOptimize alone lets GCC leave an address unread.
+    uintptr_t sum = 0;
     for (const auto& key : keys) {
-      void* data = look_up(fixture, key);
-      benchmark::DoNotOptimize(data);
+      sum += reinterpret_cast<uintptr_t>(look_up(fixture, key));
     }
+    benchmark::DoNotOptimize(sum);
   }
   state.SetItemsProcessed(state.iterations());
 }
