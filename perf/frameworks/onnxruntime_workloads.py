@@ -1,6 +1,6 @@
 """For compare.py: a sentence encoder that serves one large request, and then small ones.
 
-perf/frameworks/run onnxruntime perf/frameworks/onnxruntime_workloads.py --steps 100
+perf/frameworks/run onnxruntime perf/frameworks/onnxruntime_workloads.py --steps 30
 """
 
 import atexit
