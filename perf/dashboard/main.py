@@ -86,6 +86,8 @@ def compare(args: argparse.Namespace) -> bool:
             print("REGRESSED" if check.regressed else "ok       ", check.text)
     regressed = sum(check.regressed for check in checks)
     print(f"{bases} -> {new.short} on {machine}: {regressed} of {len(checks)} regressed")
+    if not before:
+        print("There is no earlier record to compare with.")
     return regressed == 0
 
 
