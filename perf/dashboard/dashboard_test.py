@@ -166,7 +166,8 @@ def test_a_regression_does_not_hide_behind_a_failed_run(run):
 
 def test_a_first_commit_passes_unless_a_part_failed(run):
     history.append(run.history, Record("machine", NEW, "part", [figure(parts.ARENA, 1)]))
-    assert run("compare")[0] == 0
+    status, out = run("compare")
+    assert status == 0 and "no earlier record" in out
     history.append(run.history, Record("machine", NEW, "other", [], "it crashed"))
     assert run("compare")[0] == 1
 
