@@ -180,8 +180,9 @@ TEST_F(FaultSweep, ADriverThatLacksAnyOneFunctionIsRefusedByName) {
   for (const std::string name : {TS_CUDA_FUNCTIONS(TS_NAME)}) {
     // NOLINTNEXTLINE(concurrency-mt-unsafe)
     setenv("STUB_DRIVER_LACKS", name.c_str(), 1);
-    EXPECT_THAT(LoadCudaDriver("arena/cuda/stub_driver.so"),
-                FailsWith("lacks " + name));
+    const auto driver = LoadCudaDriver("arena/cuda/stub_driver.so");
+    EXPECT_THAT(driver, FailsWith("lacks " + name));
+    EXPECT_TRUE(absl::IsUnavailable(driver.status()));
   }
 #undef TS_NAME
 }
